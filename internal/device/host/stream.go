@@ -1,0 +1,195 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"unsafe"
+
+	"github.com/weft-gpu/weft/internal/device"
+)
+
+// maxQueue bounds a stream's queue, as a GPU's driver does: a loop of launches cannot fill the heap.
+const maxQueue = 4096
+
+// A task has one of its fields set.
+type task struct {
+	work   func() error    // skipped after a failure
+	notify func(err error) // always called, with the failure so far
+}
+
+// A stream has a goroutine only while it has tasks.
+type stream struct {
+	dev   *hostDevice
+	ctx   context.Context
+	abort context.CancelFunc
+
+	mu      sync.Mutex
+	queue   []task
+	serving bool
+	closed  bool
+	err     error
+}
+
+func (s *stream) push(t task) {
+	s.queue = append(s.queue, t)
+	if !s.serving {
+		s.serving = true
+		go s.serve()
+	}
+}
+
+func (s *stream) serve() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.queue) > 0 {
+		t, err := s.queue[0], s.err
+		s.queue[0] = task{}
+		s.queue = s.queue[1:]
+		s.mu.Unlock()
+		var failure error
+		if t.notify != nil {
+			t.notify(err)
+		} else if err == nil && s.ctx.Err() == nil {
+			failure = t.work()
+		}
+		s.mu.Lock()
+		if failure != nil && s.ctx.Err() == nil {
+			s.err = failure
+		}
+	}
+	s.serving = false
+}
+
+// enqueue queues work, and waits if the queue is then full.
+func (s *stream) enqueue(work func() error) error {
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return device.ErrClosed
+	}
+	s.push(task{work: work})
+	full := len(s.queue) >= maxQueue
+	s.mu.Unlock()
+	if full {
+		_ = s.Wait(context.Background()) // the stream keeps a failure for the next wait
+	}
+	return nil
+}
+
+// after calls notify behind the work queued so far: at once, if there is none.
+func (s *stream) after(notify func(err error)) {
+	s.mu.Lock()
+	if s.serving {
+		s.push(task{notify: notify})
+		s.mu.Unlock()
+		return
+	}
+	err := s.err
+	s.mu.Unlock()
+	notify(err)
+}
+
+func (s *stream) isClosed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
+}
+
+func contents(m device.Memory) []byte { return unsafe.Slice((*byte)(m.Host), m.Size) }
+
+func (s *stream) Alloc(size int, _ bool) (device.Memory, error) {
+	if s.isClosed() {
+		return device.Memory{}, device.ErrClosed
+	}
+	return s.dev.alloc(size)
+}
+
+func (s *stream) Clear(dst device.Memory) error {
+	return s.enqueue(func() error { clear(contents(dst)); return nil })
+}
+
+func (s *stream) Copy(dst, src device.Memory) error {
+	return s.enqueue(func() error { copy(contents(dst), contents(src)); return nil })
+}
+
+func (s *stream) CopyIn(dst device.Memory, src []byte) error {
+	// A small source is copied aside, so that the caller goes on. A large one is worth the wait.
+	const small = 1 << 20
+	wait := len(src) > small
+	if !wait {
+		src = bytes.Clone(src)
+	}
+	err := s.enqueue(func() error { copy(contents(dst), src); return nil })
+	if wait {
+		_ = s.drain(context.Background()) // the stream keeps a failure for the next wait
+	}
+	return err
+}
+
+func (s *stream) CopyOut(dst []byte, src device.Memory) error {
+	if err := s.enqueue(func() error { copy(dst, contents(src)); return nil }); err != nil {
+		return err
+	}
+	return s.drain(context.Background())
+}
+
+func (s *stream) Launch(l *device.Launch) error {
+	kept := *l
+	kept.Args = bytes.Clone(l.Args)
+	return s.enqueue(func() error { return s.dev.run(s.ctx, &kept) })
+}
+
+func (s *stream) Wait(ctx context.Context) error {
+	if s.isClosed() {
+		return device.ErrClosed
+	}
+	return s.drain(ctx)
+}
+
+func (s *stream) drain(ctx context.Context) error {
+	result := make(chan error, 1)
+	s.after(func(err error) { result <- err })
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		if len(result) > 0 {
+			return <-result
+		}
+		return ctx.Err()
+	}
+}
+
+func (s *stream) Reset() error {
+	if s.isClosed() {
+		return device.ErrClosed
+	}
+	done := make(chan struct{})
+	s.after(func(error) {
+		s.mu.Lock()
+		s.err = nil
+		s.mu.Unlock()
+		close(done)
+	})
+	<-done
+	return nil
+}
+
+func (s *stream) Abort() { s.abort() }
+
+func (s *stream) Close() error {
+	s.mu.Lock()
+	closed := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if closed {
+		return device.ErrClosed
+	}
+	err := s.drain(context.Background())
+	s.abort()
+	s.dev.mu.Lock()
+	defer s.dev.mu.Unlock()
+	delete(s.dev.streams, s)
+	return err
+}
