@@ -4,17 +4,19 @@ import (
 	"bytes"
 	"go/scanner"
 	"go/token"
+	"strings"
 )
+
+// Directive starts the comment that marks a kernel.
+const Directive = "//weft:kernel"
 
 // CodeLines returns the lines of the Go text on which a token starts, counted from 0. Comments and
 // the semicolons that Go inserts at the ends of lines are not tokens here.
 func CodeLines(text []byte) []int {
 	var lines []int
-	for s := newScanner(text); s.next(); {
-		if len(lines) == 0 || lines[len(lines)-1] != s.line {
-			if !s.automatic() {
-				lines = append(lines, s.line)
-			}
+	for s := newTokens(text); s.tok != token.EOF; s.next() {
+		if s.startsLine {
+			lines = append(lines, s.line)
 		}
 	}
 	return lines
@@ -22,30 +24,43 @@ func CodeLines(text []byte) []int {
 
 // tokens steps through Go text, skipping comments.
 type tokens struct {
-	tok    token.Token
-	lit    string
-	line   int // from 0, and unaffected by //line directives
-	offset int
+	tok        token.Token
+	lit        string
+	offset     int
+	line       int    // from 0, and unaffected by //line directives
+	startsLine bool   // no other token starts on this line before it
+	directive  string // the kernel directive between the token before and this one
 
-	text    []byte
-	file    *token.File
-	scanner scanner.Scanner
+	text     []byte
+	codeLine int
+	file     *token.File
+	scanner  scanner.Scanner
 }
 
-func newScanner(text []byte) *tokens {
-	s := &tokens{text: text, file: token.NewFileSet().AddFile("", -1, len(text))}
-	s.scanner.Init(s.file, text, nil, 0)
+// newTokens returns a scanner at the first token of text.
+func newTokens(text []byte) *tokens {
+	s := &tokens{text: text, codeLine: -1, file: token.NewFileSet().AddFile("", -1, len(text))}
+	s.scanner.Init(s.file, text, nil, scanner.ScanComments)
+	s.next()
 	return s
 }
 
-func (s *tokens) next() bool {
+func (s *tokens) next() {
 	var pos token.Pos
-	pos, s.tok, s.lit = s.scanner.Scan()
+	s.directive = ""
+	for {
+		if pos, s.tok, s.lit = s.scanner.Scan(); s.tok != token.COMMENT {
+			break
+		}
+		if strings.HasPrefix(s.lit, Directive) {
+			s.directive += strings.Join(strings.Fields(s.lit), " ")
+		}
+	}
 	offset := s.file.Offset(pos)
 	s.line += bytes.Count(s.text[s.offset:offset], []byte{'\n'})
 	s.offset = offset
-	return s.tok != token.EOF
+	automatic := s.tok == token.SEMICOLON && s.lit != ";"
+	if s.startsLine = s.line != s.codeLine && !automatic; s.startsLine {
+		s.codeLine = s.line
+	}
 }
-
-// automatic reports whether the token is a semicolon that the text does not hold.
-func (s *tokens) automatic() bool { return s.tok == token.SEMICOLON && s.lit != ";" }
