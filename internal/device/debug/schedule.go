@@ -1,0 +1,203 @@
+package debug
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/weft-gpu/weft/internal/device"
+	"github.com/weft-gpu/weft/internal/simt"
+)
+
+// A worker is the scheduler's side of a fiber.
+type worker struct {
+	resume    func(reply) request
+	goroutine uint64
+	slot      int // in launch.workers
+
+	request        // the latest
+	ready   bool   // whether its thread can go on
+	result  uint64 // of the operation that its thread waited at
+}
+
+// runBlock starts every thread of b, then gives turns to those that wait until all have returned.
+func (l *launch) runBlock(ctx context.Context, b *block) error {
+	l.shared.startBlock()
+	for next := 0; next < b.threads(); {
+		w := l.idleWorker()
+		if err := l.turn(b, w, reply{block: b, rank: next}); err != nil {
+			return err
+		}
+		next = w.rank + 1
+		if w.kind != isIdle {
+			l.waiting = append(l.waiting, w)
+		}
+	}
+	for len(l.waiting) > 0 && ctx.Err() == nil {
+		if err := l.resolveMeetings(b); err != nil {
+			return err
+		}
+		for _, w := range l.waiting {
+			if w.ready {
+				if err := l.turn(b, w, reply{value: w.result}); err != nil {
+					return err
+				}
+			}
+		}
+		l.waiting = slices.DeleteFunc(l.waiting, func(w *worker) bool { return w.kind == isIdle })
+	}
+	return ctx.Err()
+}
+
+// turn runs w until its thread waits, or it has no thread left.
+func (l *launch) turn(b *block, w *worker, r reply) error {
+	w.request = w.resume(r)
+	for w.kind == needsShared {
+		memory, err := l.shared.get(w.path, w.shared)
+		if err != nil {
+			return fmt.Errorf("%v: kernel %s: %w", l.unwind(w).innermost(), l.Kernel.Name, err)
+		}
+		w.request = w.resume(reply{memory: memory})
+	}
+	w.ready = w.kind == isPausing
+	switch {
+	case w.kind == hasFailed:
+		l.ended.observe()
+		at := w.failure.stack.innermost()
+		return &device.Panic{
+			Kernel: l.Kernel.Name, File: at.file, Line: at.line,
+			Block: toArray(b.at), Thread: toArray(b.index(w.rank)), Message: w.failure.message,
+		}
+	case w.kind == isIdle && raceEnabled:
+		l.dismiss(w)
+	case w.kind == isIdle:
+		l.idle = append(l.idle, w)
+	}
+	return nil
+}
+
+// resolveMeetings readies the threads of each operation that all its live threads have reached.
+func (l *launch) resolveMeetings(b *block) error {
+	allAtBarrier := true
+	for rest := l.waiting; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].rank/simt.WarpSize == rest[0].rank/simt.WarpSize {
+			n++
+		}
+		warp := rest[:n]
+		rest = rest[n:]
+		if slices.ContainsFunc(warp, func(w *worker) bool { return w.kind == isPausing }) {
+			allAtBarrier = false
+			continue
+		}
+		if err := l.checkTogether(b, warp); err != nil {
+			return err
+		}
+		if warp[0].op != simt.Sync {
+			allAtBarrier = false
+			resolveWarp(warp)
+		}
+	}
+	if !allAtBarrier {
+		return nil
+	}
+	var count uint64
+	for _, w := range l.waiting {
+		count += w.value
+	}
+	for _, w := range l.waiting {
+		w.ready, w.result = true, count
+	}
+	return l.checkTogether(b, l.waiting)
+}
+
+// resolveWarp carries out the operation at which the live lanes of a warp wait.
+func resolveWarp(warp []*worker) {
+	var values [simt.WarpSize]uint64
+	var ballot uint64
+	for _, w := range warp {
+		lane := w.rank % simt.WarpSize
+		values[lane] = w.value
+		ballot |= w.value << lane
+	}
+	for _, w := range warp {
+		source := w.rank % simt.WarpSize
+		switch n := int(w.operand); w.op {
+		case simt.Shuffle:
+			source = n
+		case simt.ShuffleUp:
+			source -= n
+		case simt.ShuffleDown:
+			source += n
+		case simt.ShuffleXor:
+			source ^= n
+		}
+		switch w.ready = true; {
+		case w.op == simt.Ballot:
+			w.result = ballot
+		case source < 0 || source >= simt.WarpSize:
+			w.result = w.value
+		default:
+			w.result = values[source]
+		}
+	}
+}
+
+// checkTogether returns an error unless all of group wait at the same place in the kernel.
+func (l *launch) checkTogether(b *block, group []*worker) error {
+	first := group[0]
+	i := slices.IndexFunc(group, func(w *worker) bool { return w.path != first.path })
+	if i < 0 {
+		return nil
+	}
+	other := group[i]
+	rule := "every live lane of a warp must reach the same warp operation"
+	if first.op == simt.Sync && other.op == simt.Sync {
+		rule = "every live thread of a block must reach the same Sync"
+	}
+	here, there := contrast(l.unwind(first), l.unwind(other))
+	return fmt.Errorf("kernel %s: in block %v, thread %v waits at %s and thread %v at %s: %s", l.Kernel.Name,
+		toArray(b.at), toArray(b.index(first.rank)), here, toArray(b.index(other.rank)), there, rule)
+}
+
+// unwind ends the thread that waits on w, and returns where it was.
+func (l *launch) unwind(w *worker) stack {
+	w.request = w.resume(reply{stop: true})
+	l.ended.observe()
+	return w.failure.stack
+}
+
+func (l *launch) idleWorker() *worker {
+	if n := len(l.idle); n > 0 {
+		w := l.idle[n-1]
+		l.idle = l.idle[:n-1]
+		return w
+	}
+	f := &fiber{launch: l}
+	f.context = simt.Context{BlockDim: toDim(l.Block), GridDim: toDim(l.Grid), Scheduler: f}
+	w := &worker{resume: spawn(f.serve), slot: len(l.workers)}
+	w.goroutine = w.resume(reply{}).value
+	fibers.Store(w.goroutine, f)
+	l.workers = append(l.workers, w)
+	return w
+}
+
+// dismiss ends w's fiber, and its thread if it has one.
+func (l *launch) dismiss(w *worker) {
+	if w.kind != isIdle && w.kind != hasFailed {
+		l.unwind(w)
+	}
+	fibers.Delete(w.goroutine)
+	w.resume(reply{stop: true})
+
+	last := l.workers[len(l.workers)-1]
+	l.workers[w.slot], last.slot = last, w.slot
+	l.workers = l.workers[:len(l.workers)-1]
+}
+
+func (l *launch) dismissWorkers() {
+	for len(l.workers) > 0 {
+		l.dismiss(l.workers[0])
+	}
+	l.ended.observe()
+}

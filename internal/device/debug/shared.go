@@ -1,0 +1,77 @@
+package debug
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+// maxShared is what a block can have on an H100.
+const maxShared = 227 << 10
+
+// junk fills uninitialized shared memory. It is a NaN in every float format.
+const junk = 0x7ff7_7ff7_7ff7_7ff7
+
+// A sharedRequest asks for n elements of size bytes.
+type sharedRequest struct {
+	n, size int
+	zeroed  bool
+}
+
+// sharedMemory is a launch's shared memory: an allocation for each call path that any of its
+// threads has taken. A GPU lays these out once for the whole launch, so sizes are checked that way.
+type sharedMemory struct {
+	byPath map[uint64]*allocation
+	bytes  int
+}
+
+type allocation struct {
+	n     int
+	words []uint64 // nil until a thread of the current block asks
+}
+
+func (s *sharedMemory) startBlock() {
+	for _, a := range s.byPath {
+		a.words = nil
+	}
+}
+
+func (s *sharedMemory) get(path uint64, r sharedRequest) ([]uint64, error) {
+	a := s.byPath[path]
+	if a == nil {
+		if err := s.reserve(r); err != nil {
+			return nil, err
+		}
+		if s.byPath == nil {
+			s.byPath = map[uint64]*allocation{}
+		}
+		a = &allocation{n: r.n}
+		s.byPath[path] = a
+	}
+	if r.n != a.n {
+		return nil, fmt.Errorf("the length of shared memory must be the same for all threads, but is %d for one and %d for another", a.n, r.n)
+	}
+	if a.words == nil {
+		a.words = make([]uint64, r.n*r.size/8+1)
+		if !r.zeroed {
+			for i := range a.words {
+				a.words[i] = junk
+			}
+		}
+	}
+	return a.words, nil
+}
+
+func (s *sharedMemory) reserve(r sharedRequest) error {
+	if r.n < 0 {
+		return fmt.Errorf("shared memory of negative length %d", r.n)
+	}
+	overflow, bytes := bits.Mul64(uint64(r.n), uint64(r.size))
+	if overflow != 0 || bytes >= 1<<63 {
+		return fmt.Errorf("too much shared memory: a block needs %d elements of %d bytes, and the limit is %d bytes", r.n, r.size, maxShared)
+	}
+	if total := bytes + uint64(s.bytes); total > maxShared {
+		return fmt.Errorf("too much shared memory: a block needs %d bytes, and the limit is %d", total, maxShared)
+	}
+	s.bytes += int(bytes)
+	return nil
+}
