@@ -9,3 +9,5 @@ require (
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/tools v0.54.0 // indirect
 )
+
+tool github.com/weft-gpu/weft/cmd/weft

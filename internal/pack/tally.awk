@@ -1,0 +1,23 @@
+# Counts the tests and subtests in the output of "go test -v", and lists why tests were skipped.
+
+/^=== (RUN|CONT|NAME) / { current = $3 }
+
+/^ +[^ ]+\.go:[0-9]+: / {
+	message = $0
+	sub(/^ +[^ ]+ /, "", message)
+	last[current] = message
+}
+
+/^ *--- PASS: / { passed++ }
+/^ *--- FAIL: / { failed++ }
+/^ *--- SKIP: / {
+	skipped++
+	reasons[($3 in last) ? last[$3] : "no reason given: " $3]++
+}
+
+END {
+	printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
+	fflush()
+	for (reason in reasons) printf "%6d skipped: %s\n", reasons[reason], reason | "sort -rn"
+	close("sort -rn")
+}
