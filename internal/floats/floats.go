@@ -8,6 +8,9 @@ import "math"
 func FMA(x, y, z float32) float32 {
 	product, addend := float64(float64(x)*float64(y)), float64(z)
 	sum := product + addend
+	if math.Float64bits(sum)&(1<<28-1) != 0 { // not halfway between two float32 values
+		return float32(sum)
+	}
 	// Rounding the float64 sum to odd keeps the second rounding, to float32, from going astray.
 	back := sum - product
 	lost := (product - (sum - back)) + (addend - back)
@@ -55,34 +58,3 @@ func ToBrain(x float32) uint16 {
 
 // FromBrain returns the bfloat16 number with these bits.
 func FromBrain(b uint16) float32 { return math.Float32frombits(uint32(b) << 16) }
-
-// FastExp2 is the value that the hardware's 2ˣ approximates.
-func FastExp2(x float32) float32 { return flushed(math.Exp2, x) }
-
-// FastLog2 is the value that the hardware's base-2 logarithm approximates.
-func FastLog2(x float32) float32 { return flushed(math.Log2, x) }
-
-// FastSin is the value that the hardware's sine approximates.
-func FastSin(x float32) float32 { return flushed(math.Sin, x) }
-
-// FastCos is the value that the hardware's cosine approximates.
-func FastCos(x float32) float32 { return flushed(math.Cos, x) }
-
-// FastRsqrt is the value that the hardware's 1/√x approximates.
-func FastRsqrt(x float32) float32 {
-	return flushed(func(x float64) float64 { return 1 / math.Sqrt(x) }, x)
-}
-
-// FastRcp is the value that the hardware's 1/x approximates.
-func FastRcp(x float32) float32 { return flushed(func(x float64) float64 { return 1 / x }, x) }
-
-func flushed(f func(float64) float64, x float32) float32 {
-	return flush(float32(f(float64(flush(x)))))
-}
-
-func flush(x float32) float32 {
-	if bits := math.Float32bits(x); bits&0x7f800000 == 0 {
-		return math.Float32frombits(bits & (1 << 31))
-	}
-	return x
-}
