@@ -1,12 +1,13 @@
 // Package device is the interface between package weft and whatever runs kernels.
 //
-// Package weft checks every size, length and launch shape and tracks which slices are freed, so that
+// Package core checks every size, length and launch shape and tracks which slices are freed, so that
 // all devices refuse the same things in the same words. A device only does the work.
 package device
 
 import (
 	"context"
 	"errors"
+	"time"
 	"unsafe"
 )
 
@@ -17,10 +18,19 @@ var (
 	ErrClosed      = errors.New("the stream is closed")
 )
 
+// Absent is the error of a device that this machine does not have. Its text is the reason.
+type Absent string
+
+func (a Absent) Error() string { return string(a) }
+
+// Is makes a missing device match ErrUnsupported.
+func (a Absent) Is(target error) bool { return target == ErrUnsupported }
+
 // The limits of a launch are CUDA's on every device, so that what runs on one runs on all.
 const (
 	WarpSize        = 32
 	MaxBlockThreads = 1024
+	MaxArgs         = 4000 // bytes; the rest of CUDA's 4 KiB is for the device's own use
 )
 
 // MaxBlock and MaxGrid limit each dimension of a block and of a grid.
@@ -99,4 +109,10 @@ type Stream interface {
 // Aborter is a Stream that can stop its work early. Only Close may follow Abort.
 type Aborter interface {
 	Abort()
+}
+
+// Timer is a Stream that has a clock of its own.
+type Timer interface {
+	// Elapsed calls queue, waits, and returns how long the device took over what queue queued.
+	Elapsed(queue func()) (time.Duration, error)
 }

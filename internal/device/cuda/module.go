@@ -1,0 +1,107 @@
+package cuda
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"strings"
+	"unsafe"
+)
+
+const (
+	jitErrorLog          = 5  // CU_JIT_ERROR_LOG_BUFFER
+	jitErrorLogSize      = 6  // CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
+	jitLineInfo          = 13 // CU_JIT_GENERATE_LINE_INFO
+	jitInputPTX          = 1  // CU_JIT_INPUT_PTX
+	attrMaxDynamicShared = 8  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+)
+
+type (
+	module   uintptr // CUmodule
+	function uintptr // CUfunction
+)
+
+func cString(s string) *byte { return &append([]byte(s), 0)[0] }
+
+// linkOptions must outlive its link state: the driver writes to the log and to values until then.
+type linkOptions struct {
+	keys   [3]uint32
+	values [3]uintptr
+	log    [16 << 10]byte
+}
+
+// compile turns PTX into machine code for this GPU, with its line information.
+func (d *Device) compile(ptx string) (cubin []byte, err error) {
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	defer leave()
+
+	o := &linkOptions{keys: [3]uint32{jitErrorLog, jitErrorLogSize, jitLineInfo}}
+	var pinner runtime.Pinner
+	pinner.Pin(o)
+	defer pinner.Unpin()
+	o.values = [3]uintptr{uintptr(unsafe.Pointer(&o.log)), uintptr(len(o.log)), 1}
+
+	var link uintptr
+	err = cuLinkCreate.call(uintptr(len(o.keys)), uintptr(unsafe.Pointer(&o.keys)), uintptr(unsafe.Pointer(&o.values)),
+		uintptr(unsafe.Pointer(&link)))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = first(err, cuLinkDestroy.call(link)) }()
+
+	var image *byte // the link state owns it
+	var size uintptr
+	err = cuLinkAddData.call(link, jitInputPTX, uintptr(unsafe.Pointer(cString(ptx))), uintptr(len(ptx)+1),
+		uintptr(unsafe.Pointer(cString("weft.ptx"))), 0, 0, 0)
+	if err == nil {
+		err = cuLinkComplete.call(link, uintptr(unsafe.Pointer(&image)), uintptr(unsafe.Pointer(&size)))
+	}
+	if err != nil {
+		if log := strings.TrimSpace(beforeNUL(o.log[:])); log != "" {
+			err = fmt.Errorf("%w\n%s", err, log)
+		}
+		return nil, err
+	}
+	return bytes.Clone(unsafe.Slice(image, size)), nil
+}
+
+// loadModule loads a cubin, or PTX.
+func (d *Device) loadModule(image []byte) (module, error) {
+	var m module
+	text := append(image[:len(image):len(image)], 0) // the driver takes no length, and PTX ends at a NUL
+	err := d.call(cuModuleLoadData, uintptr(unsafe.Pointer(&m)), uintptr(unsafe.Pointer(&text[0])))
+	return m, err
+}
+
+func (d *Device) function(m module, name string) (function, error) {
+	var f function
+	err := d.call(cuModuleGetFunction, uintptr(unsafe.Pointer(&f)), uintptr(m), uintptr(unsafe.Pointer(cString(name))))
+	if err != nil {
+		return 0, fmt.Errorf("function %s: %w", name, err)
+	}
+	return f, nil
+}
+
+func (d *Device) unload(m module) error { return d.call(cuModuleUnload, uintptr(m)) }
+
+// setMaxDynamicShared lets launches of f have that many bytes of dynamic shared memory. Beyond 48 KiB,
+// static memory included, they fail without it.
+func (d *Device) setMaxDynamicShared(f function, size int) error {
+	return d.call(cuFuncSetAttribute, uintptr(f), attrMaxDynamicShared, uintptr(size))
+}
+
+// launchKernel queues f, whose one parameter is params. It stands between begin and end, keeps no
+// reference to params, and allocates nothing.
+func (s *Stream) launchKernel(f function, grid, block [3]int, sharedBytes int, params []byte) error {
+	s.params = append(s.params[:0], params...)
+	s.paramList[0] = unsafe.SliceData(s.params)
+	s.frame = frame{
+		uintptr(f),
+		uintptr(grid[0]), uintptr(grid[1]), uintptr(grid[2]),
+		uintptr(block[0]), uintptr(block[1]), uintptr(block[2]),
+		uintptr(sharedBytes), s.handle, uintptr(unsafe.Pointer(&s.paramList)), 0,
+	}
+	return cuLaunchKernel.check(invoke(cuLaunchKernel.addr, s.frame[:]))
+}

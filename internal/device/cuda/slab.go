@@ -1,0 +1,102 @@
+package cuda
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/weft-gpu/weft/internal/target/ptx"
+)
+
+const (
+	slotsPerSlab = 64
+	faultSize    = 4
+	pageSize     = 4096
+)
+
+// A page is a stream's part of the host memory that the GPU can write.
+type page struct {
+	record ptx.Record
+	buffer [pageSize - unsafe.Sizeof(ptx.Record{})]byte // small downloads land here
+}
+
+// A slot is what a stream needs to report a panic.
+type slot struct {
+	page                  *page
+	faultAddr, recordAddr uint64
+}
+
+// slabs hands out slots. Pinning memory takes far longer than making a stream, so it is done for many at once.
+type slabs struct {
+	mu     sync.Mutex
+	free   []*slot
+	pages  []mapped
+	faults []uint64
+}
+
+// takeSlot gives the stream a clean slot, unless it has one. It stands between begin and end.
+func (s *Stream) takeSlot() error {
+	if s.slot.Load() != nil {
+		return nil
+	}
+	slot, err := s.dev.slabs.get(s.dev)
+	if err != nil {
+		return err
+	}
+	slot.page.record = ptx.Record{}
+	if err := s.frame.call(cuMemsetD8Async, uintptr(slot.faultAddr), 0, faultSize, s.handle); err != nil {
+		s.dev.slabs.put(slot)
+		return err
+	}
+	s.faultAddr, s.recordAddr = slot.faultAddr, slot.recordAddr
+	s.slot.Store(slot)
+	return nil
+}
+
+func (b *slabs) get(d *Device) (*slot, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.free) == 0 {
+		if err := b.grow(d); err != nil {
+			return nil, err
+		}
+	}
+	slot := b.free[len(b.free)-1]
+	b.free = b.free[:len(b.free)-1]
+	return slot, nil
+}
+
+func (b *slabs) grow(d *Device) error {
+	pages, err := d.allocMapped(slotsPerSlab * pageSize)
+	if err != nil {
+		return err
+	}
+	var faults uint64
+	if err := d.call(cuMemAlloc, uintptr(unsafe.Pointer(&faults)), slotsPerSlab*faultSize); err != nil {
+		return first(err, d.freeMapped(pages))
+	}
+	b.pages, b.faults = append(b.pages, pages), append(b.faults, faults)
+	for i := range slotsPerSlab {
+		b.free = append(b.free, &slot{
+			page:       (*page)(unsafe.Pointer(&pages.bytes[i*pageSize])),
+			faultAddr:  faults + uint64(i*faultSize),
+			recordAddr: pages.addr + uint64(i*pageSize),
+		})
+	}
+	return nil
+}
+
+func (b *slabs) put(s *slot) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.free = append(b.free, s)
+}
+
+func (b *slabs) close(d *Device) (err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for i := range b.pages {
+		err = first(err, d.freeMapped(b.pages[i]), d.call(cuMemFree, uintptr(b.faults[i])))
+	}
+	b.free, b.pages, b.faults = nil, nil, nil
+	return err
+}
