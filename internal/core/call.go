@@ -1,0 +1,117 @@
+package core
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unsafe"
+
+	"github.com/weft-gpu/weft/internal/device"
+)
+
+// Call is a launch whose arguments are being packed. Each stream has one and reuses its buffers, so
+// that a launch allocates nothing.
+type Call struct {
+	stream *Stream
+	launch device.Launch
+	held   []*allocation
+	count  int  // arguments so far
+	skip   bool // the stream takes no work
+	empty  bool // the launch has no threads, but is checked all the same
+	err    error
+}
+
+// Begin starts a launch of k, or one that fails with err. Other launches on s wait until Launch.
+func Begin(s *Stream, config *Config, k *device.Kernel, err error) *Call {
+	q := s.q
+	q.launching.Lock()
+	c := &q.call
+	c.stream, c.count, c.skip, c.empty = s, 0, !q.accepts(), config.isEmpty()
+	l := &c.launch
+	l.Kernel, l.Args = k, l.Args[:0]
+	l.Grid, l.Block, l.Over, l.Extent = config.grid, config.block, config.over, config.extent
+	if err == nil {
+		err = config.check()
+	}
+	if err == nil && config.over && k.IR.Cooperative != "" {
+		err = fmt.Errorf("the kernel uses %s, but Over is for threads that do not cooperate: use Grid or Cover", k.IR.Cooperative)
+	}
+	c.err = err
+	return c
+}
+
+// Value adds an argument that has size bytes at p.
+func (c *Call) Value(p unsafe.Pointer, size uintptr) {
+	c.count++
+	args := c.launch.Args
+	switch size {
+	case 4:
+		args = binary.LittleEndian.AppendUint64(args, uint64(binary.LittleEndian.Uint32((*[4]byte)(p)[:])))
+	case 8:
+		args = binary.LittleEndian.AppendUint64(args, binary.LittleEndian.Uint64((*[8]byte)(p)[:]))
+	default:
+		var padding [7]byte
+		args = append(append(args, unsafe.Slice((*byte)(p), size)...), padding[:-size&7]...)
+	}
+	c.launch.Args = args
+}
+
+// AddSlice adds x as an argument, and holds its memory until Launch.
+func AddSlice[T any](c *Call, x Slice[T]) { c.slice(x.span(), x.Len()) }
+
+func (c *Call) slice(x span, length int) {
+	c.count++
+	if c.skip || c.err != nil {
+		return
+	}
+	var addr uint64
+	if x.h != nil {
+		if err := x.h.acquire(c.stream.q); err != nil {
+			c.err = fmt.Errorf("argument %s: %w", c.launch.Kernel.IR.Params[c.count-1].Name, err)
+			return
+		}
+		c.held = append(c.held, x.h.allocation)
+		addr = x.memory().Addr
+	}
+	c.launch.Args = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(c.launch.Args, addr), uint64(length))
+}
+
+// RunsGo tells whether the launch needs a body.
+func (c *Call) RunsGo() bool {
+	return c.stream.q.dev.info.RunsGo && !c.skip && !c.empty && c.err == nil
+}
+
+// Body sets what each thread calls.
+func (c *Call) Body(body any) { c.launch.Body = body }
+
+// Launch queues the launch, or makes its failure the stream's.
+func (c *Call) Launch() {
+	s, l := c.stream, &c.launch
+	defer c.end()
+	err := c.err
+	switch {
+	case c.skip:
+		return
+	case err != nil:
+	case len(l.Args) > device.MaxArgs:
+		err = fmt.Errorf("the arguments take %d bytes, and the limit is %d: pass large values in a slice", len(l.Args), device.MaxArgs)
+	case !c.empty:
+		err = s.q.backend.Launch(l)
+	}
+	switch {
+	case err == nil:
+	case l.Kernel == nil:
+		s.check("launch", err)
+	default:
+		s.check("launch of "+l.Kernel.Name, err)
+	}
+}
+
+func (c *Call) end() {
+	for i, a := range c.held {
+		a.release()
+		c.held[i] = nil
+	}
+	q := c.stream.q
+	c.stream, c.held, c.launch.Body, c.err = nil, c.held[:0], nil, nil
+	q.launching.Unlock()
+}

@@ -1,0 +1,100 @@
+// Package core keeps the runtime's rules for every device: it checks sizes and launch shapes, makes
+// errors stick to streams, and tracks each allocation's life.
+//
+// Package weft declares its types over the ones here, so that weftimpl can convert them back
+// without package weft exporting anything for it.
+package core
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weft-gpu/weft/internal/device"
+)
+
+// Options are the settings of a device.
+type Options struct {
+	// MemoryLimit is the most bytes that slices may hold.
+	MemoryLimit int
+	// Panic turns a device's report into the error that users see.
+	Panic func(*device.Panic) error
+}
+
+// Device is an open device.
+type Device struct {
+	backend device.Device
+	info    device.Info
+	options Options
+	limit   int // of used
+
+	// users counts the streams and allocations, from before they are made until the backend has them
+	// back. It grows only under mu, while the device is open.
+	users   sync.WaitGroup
+	closing sync.Once
+
+	mu          sync.Mutex
+	closed      bool
+	streams     map[*queue]struct{}
+	made        int // streams, so far
+	allocations map[*allocation]struct{}
+	used        int   // bytes
+	unseen      error // the first that a collected stream left behind
+
+	returns atomic.Uint64 // allocations given back, so far
+}
+
+// NewDevice takes over backend.
+func NewDevice(backend device.Device, options Options) *Device {
+	info := backend.Info()
+	return &Device{
+		backend: backend, info: info, options: options, limit: min(info.Memory, options.MemoryLimit),
+		streams: map[*queue]struct{}{}, allocations: map[*allocation]struct{}{},
+	}
+}
+
+// Info describes the device.
+func (d *Device) Info() device.Info { return d.info }
+
+// admit adds a user, unless the device is closed.
+func (d *Device) admit() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return errDeviceClosed
+	}
+	d.users.Add(1)
+	return nil
+}
+
+// Close closes every stream and frees every slice. It returns the errors that nobody has seen.
+func (d *Device) Close() (err error) {
+	d.closing.Do(func() { err = d.close() })
+	return err
+}
+
+func (d *Device) close() error {
+	d.mu.Lock()
+	d.closed = true
+	streams := slices.SortedFunc(maps.Keys(d.streams), func(a, b *queue) int { return a.serial - b.serial })
+	allocations := slices.Collect(maps.Keys(d.allocations))
+	d.mu.Unlock()
+
+	for _, q := range streams {
+		// Whoever gave up waiting for this work should not have to wait for it here.
+		if aborter, ok := q.backend.(device.Aborter); ok && q.abandoned.Load() {
+			aborter.Abort()
+		}
+	}
+	var errs []error
+	for _, q := range streams {
+		errs = append(errs, q.close(errDeviceClosed))
+	}
+	for _, a := range allocations {
+		a.free()
+	}
+	d.users.Wait()
+	return errors.Join(append(errs, d.unseen, d.backend.Close())...)
+}

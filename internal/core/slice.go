@@ -1,0 +1,159 @@
+package core
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"runtime"
+	"unsafe"
+
+	"github.com/weft-gpu/weft/internal/device"
+)
+
+// Slice is a part of an allocation. The zero Slice is empty, and belongs to no device.
+type Slice[T any] struct {
+	_      [0]*T // so that slices of different types do not convert to each other
+	h      *handle
+	lo, hi int // elements
+}
+
+// Len returns the number of elements.
+func (x Slice[T]) Len() int { return x.hi - x.lo }
+
+// Slice returns x[lo:hi].
+func (x Slice[T]) Slice(lo, hi int) Slice[T] {
+	if lo < 0 || hi < lo || hi > x.Len() {
+		panic(fmt.Sprintf("weft: slice bounds out of range [%d:%d] with length %d", lo, hi, x.Len()))
+	}
+	return Slice[T]{h: x.h, lo: x.lo + lo, hi: x.lo + hi}
+}
+
+// Free frees the whole allocation.
+func (x Slice[T]) Free() {
+	if x.h != nil {
+		x.h.free()
+	}
+}
+
+// View returns the elements of a slice that a call holds, on a device whose memory is Go's.
+func (x Slice[T]) View() []T {
+	if x.h == nil {
+		return nil
+	}
+	if memory := x.span().memory(); memory.Size > 0 {
+		return unsafe.Slice((*T)(memory.Host), x.Len())
+	}
+	return make([]T, x.Len()) // no bytes
+}
+
+// A span is a Slice in bytes.
+type span struct {
+	h            *handle
+	offset, size int
+}
+
+func sizeOf[T any]() int { return int(unsafe.Sizeof(*(*T)(nil))) }
+
+func (x Slice[T]) span() span { return span{x.h, x.lo * sizeOf[T](), x.Len() * sizeOf[T]()} }
+
+func (x span) acquire(q *queue) error {
+	if x.h == nil {
+		return nil
+	}
+	return x.h.acquire(q)
+}
+
+func (x span) release() {
+	if x.h != nil {
+		x.h.release()
+	}
+}
+
+// memory may be called between acquire and release.
+func (x span) memory() device.Memory {
+	if x.h == nil {
+		return device.Memory{}
+	}
+	return x.h.memory.Part(x.offset, x.size)
+}
+
+// use calls work with x's memory, unless there is none of it.
+func (x span) use(q *queue, work func(device.Memory) error) error {
+	if err := x.acquire(q); err != nil {
+		return err
+	}
+	defer x.release()
+	if x.size == 0 {
+		return nil
+	}
+	return work(x.memory())
+}
+
+func bytesOf[T any](data []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*sizeOf[T]())
+}
+
+// pointerIn returns the first type within t that refers to other memory, or nil.
+func pointerIn(t reflect.Type) reflect.Type {
+	switch kind := t.Kind(); {
+	case kind <= reflect.Complex128:
+		return nil
+	case kind == reflect.Array:
+		return pointerIn(t.Elem())
+	case kind == reflect.Struct:
+		for field := range t.Fields() {
+			if inner := pointerIn(field.Type); inner != nil {
+				return inner
+			}
+		}
+		return nil
+	}
+	return t
+}
+
+func checkSize(element reflect.Type, n int) error {
+	if inner := pointerIn(element); inner != nil {
+		return fmt.Errorf("%w: the element type %v holds pointers (%v): use numbers, arrays and structs, and link them with indices",
+			device.ErrUnsupported, element, inner)
+	}
+	if n < 0 {
+		return fmt.Errorf("negative length %d", n)
+	}
+	if size := int(element.Size()); size > 0 && n > math.MaxInt/size {
+		return fmt.Errorf("%w: impossible size: %d elements of %d bytes overflow an int", device.ErrOutOfMemory, n, size)
+	}
+	return nil
+}
+
+// allocate returns a handle that has n elements or a failure.
+func (s *Stream) allocate(op string, element reflect.Type, n int, zeroed bool) *handle {
+	defer runtime.KeepAlive(s)
+	q := s.q
+	if !q.accepts() {
+		return &handle{&allocation{dev: q.dev, failure: blame(op, q.whySkipped())}}
+	}
+	var h *handle
+	err := checkSize(element, n)
+	if err == nil {
+		h, err = q.allocate(n*int(element.Size()), zeroed)
+	}
+	if err != nil {
+		h = &handle{&allocation{dev: q.dev, failure: blame(op, err)}}
+		q.fail(h.failure)
+	}
+	return h
+}
+
+// Make returns n zeroed elements.
+func Make[T any](s *Stream, n int) Slice[T] {
+	return Slice[T]{h: s.allocate("Make", reflect.TypeFor[T](), n, true), hi: max(n, 0)}
+}
+
+// Upload returns a copy of data.
+func Upload[T any](s *Stream, data []T) Slice[T] {
+	x := Slice[T]{h: s.allocate("Upload", reflect.TypeFor[T](), len(data), false), hi: len(data)}
+	if s.q.accepts() {
+		s.check("Upload", s.q.copyIn(x.span(), bytesOf(data)))
+	}
+	return x
+}

@@ -1,0 +1,254 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-gpu/weft/internal/device"
+)
+
+// Stream is the program's hold on a queue. The device and its allocations refer to the queue alone,
+// so that the collector can close a stream that the program has dropped.
+type Stream struct {
+	q *queue
+}
+
+type queue struct {
+	dev     *Device
+	backend device.Stream // nil if the stream could not be made
+	serial  int
+
+	skipping  atomic.Bool // whether failure or closed is set
+	abandoned atomic.Bool // whether the latest call was a wait that gave up
+	closing   sync.Once
+
+	mu      sync.Mutex
+	failure error
+	settled bool // failure is known to be the first: all earlier work has ended
+	seen    bool
+	resets  int
+	closed  error
+
+	launching sync.Mutex // guards call
+	call      Call
+}
+
+// NewStream returns a new stream. If it cannot be made, its waits say why.
+func (d *Device) NewStream() *Stream {
+	q := &queue{dev: d}
+	if err := q.open(); err != nil {
+		q.closed = blame("NewStream", err)
+		q.failure = q.closed
+		q.skipping.Store(true)
+		return &Stream{q}
+	}
+	s := &Stream{q}
+	runtime.AddCleanup(s, (*queue).drop, q)
+	return s
+}
+
+func (q *queue) open() error {
+	d := q.dev
+	if err := d.admit(); err != nil {
+		return err
+	}
+	backend, err := d.backend.NewStream()
+	if err != nil {
+		d.users.Done()
+		return err
+	}
+	d.mu.Lock()
+	closed := d.closed
+	if !closed {
+		d.made++
+		q.backend, q.serial, d.streams[q] = backend, d.made, struct{}{}
+	}
+	d.mu.Unlock()
+	if closed {
+		defer d.users.Done()
+		return errors.Join(errDeviceClosed, backend.Close())
+	}
+	return nil
+}
+
+// accepts tells whether the stream takes work.
+func (q *queue) accepts() bool {
+	if q.abandoned.Load() {
+		q.abandoned.Store(false)
+	}
+	return !q.skipping.Load()
+}
+
+// whySkipped returns the reason for a false from accepts.
+func (q *queue) whySkipped() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed != nil:
+		return q.closed
+	case q.failure != nil:
+		return fmt.Errorf("skipped after %w", q.failure)
+	}
+	return errors.New("skipped after a failure") // which a Reset has just cleared
+}
+
+// check makes err the stream's failure, unless it is nil or the stream has one.
+func (s *Stream) check(op string, err error) {
+	if err != nil {
+		s.q.fail(blame(op, err))
+	}
+	runtime.KeepAlive(s)
+}
+
+func (q *queue) fail(err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.failure == nil {
+		q.failure = err
+		q.skipping.Store(true)
+	}
+}
+
+// learn takes in the result of a wait for the backend. The backend's failure comes before one found
+// when queueing, since no work was queued after that. q.mu is held.
+func (q *queue) learn(err error) {
+	if err != nil && !q.settled && !errors.Is(err, device.ErrClosed) {
+		q.failure = q.dev.public(err)
+		q.skipping.Store(true)
+	}
+	q.settled = q.failure != nil
+}
+
+func (d *Device) public(err error) error {
+	if p, ok := errors.AsType[*device.Panic](err); ok {
+		return d.options.Panic(p)
+	}
+	return err
+}
+
+// wait calls block, which waits for the backend, and returns the stream's first failure.
+func (s *Stream) wait(ctx context.Context, block func() error) error {
+	defer runtime.KeepAlive(s)
+	q := s.q
+	q.mu.Lock()
+	resets, closed := q.resets, q.closed
+	q.mu.Unlock()
+	if closed != nil {
+		return closed
+	}
+
+	err := block()
+	gaveUp := err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())
+	q.abandoned.Store(gaveUp)
+	if gaveUp {
+		return err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case errors.Is(err, device.ErrClosed):
+		return q.closed
+	case q.resets != resets:
+		return q.dev.public(err) // it must not stick to what follows the Reset
+	}
+	q.learn(err)
+	q.seen = q.failure != nil
+	return q.failure
+}
+
+// Sync waits for the queued work, and returns the stream's failure or ctx.Err().
+func (s *Stream) Sync(ctx context.Context) error {
+	return s.wait(ctx, func() error { return s.q.backend.Wait(ctx) })
+}
+
+// Reset waits, and forgets the stream's failure.
+func (s *Stream) Reset() {
+	q := s.q
+	if q.backend == nil {
+		return
+	}
+	err := q.backend.Reset()
+	q.mu.Lock()
+	if q.closed == nil {
+		q.failure, q.settled, q.seen = nil, false, false
+		q.resets++
+		q.skipping.Store(false)
+	}
+	q.mu.Unlock()
+	s.check("Reset", err)
+}
+
+// Elapsed calls work, and returns how long the device took over what that queued on s.
+func (s *Stream) Elapsed(work func()) (elapsed time.Duration, err error) {
+	ctx := context.Background()
+	if err := s.Sync(ctx); err != nil {
+		return 0, err
+	}
+	if timer, ok := s.q.backend.(device.Timer); ok {
+		elapsed, err = timer.Elapsed(work)
+		s.check("timing", err)
+		return elapsed, s.Sync(ctx)
+	}
+	start := time.Now()
+	work()
+	err = s.Sync(ctx)
+	return time.Since(start), err
+}
+
+// Close waits and releases the stream. It returns the stream's failure, if no wait has.
+func (s *Stream) Close() error {
+	defer runtime.KeepAlive(s)
+	return s.q.close(device.ErrClosed)
+}
+
+// close gives reason to all later waits.
+func (q *queue) close(reason error) (unseen error) {
+	q.closing.Do(func() {
+		unseen = q.shut(reason)
+		q.leave(nil)
+	})
+	return unseen
+}
+
+// drop closes a stream that the program has lost, and keeps its failure for Device.Close.
+func (q *queue) drop() {
+	go q.closing.Do(func() { q.leave(q.shut(device.ErrClosed)) }) // a cleanup must not block
+}
+
+func (q *queue) shut(reason error) error {
+	if q.backend == nil {
+		return q.failure
+	}
+	q.mu.Lock()
+	q.closed = reason
+	q.skipping.Store(true)
+	q.mu.Unlock()
+
+	err := q.backend.Close()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.learn(err); q.seen || errors.Is(q.failure, device.ErrClosed) {
+		return nil
+	}
+	return q.failure
+}
+
+// leave takes a closed stream off its device.
+func (q *queue) leave(unseen error) {
+	if q.backend == nil {
+		return
+	}
+	d := q.dev
+	d.mu.Lock()
+	delete(d.streams, q)
+	if d.unseen == nil {
+		d.unseen = unseen
+	}
+	d.mu.Unlock()
+	d.users.Done()
+}

@@ -1,0 +1,54 @@
+package weft
+
+import "github.com/weft-gpu/weft/internal/core"
+
+// Slice is a run of elements in a device's memory. A kernel sees it as a []T. T holds no pointers,
+// and has Go's layout on every device.
+//
+// Like a Go slice it is a small value that refers to its memory, and the zero Slice is empty. The
+// collector frees memory that no Slice and no queued work refers to; [Slice.Free] does so sooner.
+type Slice[T any] core.Slice[T]
+
+// Len returns the number of elements.
+func (x Slice[T]) Len() int { return core.Slice[T](x).Len() }
+
+// Slice returns the elements from lo up to hi, which share x's memory. As x[lo:hi:hi] would, it
+// panics unless 0 ≤ lo ≤ hi ≤ x.Len().
+func (x Slice[T]) Slice(lo, hi int) Slice[T] { return Slice[T](core.Slice[T](x).Slice(lo, hi)) }
+
+// Free frees the whole allocation that x is a part of, behind the work queued so far on every
+// stream. It does not wait, and may be repeated. Later uses fail with [ErrFreed].
+func (x Slice[T]) Free() { core.Slice[T](x).Free() }
+
+// Make returns a slice of n zeroed elements. If memory is short, it first frees the slices that the
+// program has dropped. If it fails, the result still has length n, and fails any stream that uses it.
+func Make[T any](s *Stream, n int) Slice[T] { return Slice[T](core.Make[T]((*core.Stream)(s), n)) }
+
+// Upload returns a slice that holds a copy of host, which may be reused on return.
+func Upload[T any](s *Stream, host []T) Slice[T] {
+	return Slice[T](core.Upload((*core.Stream)(s), host))
+}
+
+// CopyIn copies host to dst, which must have the same length. host may be reused on return.
+func CopyIn[T any](s *Stream, dst Slice[T], host []T) {
+	core.CopyIn((*core.Stream)(s), core.Slice[T](dst), host)
+}
+
+// Copy copies src to dst. They must have the same length, and may overlap.
+func Copy[T any](s *Stream, dst, src Slice[T]) {
+	core.Copy((*core.Stream)(s), core.Slice[T](dst), core.Slice[T](src))
+}
+
+// Clear sets the elements of x to zero.
+func Clear[T any](s *Stream, x Slice[T]) { core.Clear((*core.Stream)(s), core.Slice[T](x)) }
+
+// Download waits for the work queued so far, and returns a copy of x or the stream's first failure.
+func Download[T any](s *Stream, x Slice[T]) ([]T, error) {
+	return core.Download((*core.Stream)(s), core.Slice[T](x))
+}
+
+// CopyOut is [Download] into host, which must have src's length. After a failure, what host holds
+// is unspecified.
+func CopyOut[T any](s *Stream, host []T, src Slice[T]) error {
+	return core.CopyOut((*core.Stream)(s), host, core.Slice[T](src))
+}

@@ -1,0 +1,70 @@
+// Package wefttest runs a test on every device that the machine has.
+package wefttest
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weft-gpu/weft"
+	"github.com/weft-gpu/weft/internal/devices"
+)
+
+// Each runs test once for each kind of device, in subtests named cuda, debug and sim. Each subtest
+// has a newly opened device, and fails if a stream is left with a failure that no wait has returned.
+//
+// Without a GPU the cuda subtest is skipped, with the reason. Two environment variables change this:
+//
+//	WEFT_DEVICE=sim     runs on that device alone, and fails without it
+//	WEFT_REQUIRE=cuda   fails unless the test runs on these devices, which commas separate
+func Each(t *testing.T, test func(t *testing.T, dev *weft.Device)) {
+	t.Helper()
+	targets, err := plan(os.Getenv("WEFT_DEVICE"), os.Getenv("WEFT_REQUIRE"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, target := range targets {
+		t.Run(target.name, func(t *testing.T) {
+			dev, err := weft.OpenNamed(target.name)
+			if devices.IsAbsent(err) && !target.required {
+				t.Skip(err)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() {
+				if err := dev.Close(); err != nil {
+					t.Errorf("closing %s: %v", dev.Name(), err)
+				}
+			})
+			test(t, dev)
+		})
+	}
+}
+
+type target struct {
+	name     string
+	required bool
+}
+
+// plan returns the devices to run on, given the values of WEFT_DEVICE and WEFT_REQUIRE.
+func plan(only, required string) ([]target, error) {
+	targets := []target{{name: "cuda"}, {name: "debug"}}
+	if only != "" {
+		targets = []target{{only, true}}
+	}
+	for name := range strings.FieldsSeq(strings.ReplaceAll(required, ",", " ")) {
+		i := slices.IndexFunc(targets, func(t target) bool { return t.name == name || strings.HasPrefix(t.name, name+":") })
+		switch {
+		case i >= 0:
+			targets[i].required = true
+		case only != "":
+			return nil, fmt.Errorf("WEFT_REQUIRE names %s, but WEFT_DEVICE allows only %s", name, only)
+		default:
+			targets = append(targets, target{name, true})
+		}
+	}
+	return targets, nil
+}
