@@ -25,7 +25,7 @@ func Erf(x float32) float32 {
 	return timesSign(y, x)
 }
 
-// Erfc returns 1 - Erf(x), within 4.5 ULP even where that is tiny.
+// Erfc returns 1 - Erf(x), within 4 ULP even where that is tiny.
 func Erfc(x float32) float32 {
 	a := min(Abs(x), 10.1) // where the result has reached zero
 

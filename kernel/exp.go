@@ -65,7 +65,7 @@ func Cosh(x float32) float32 {
 	return FMA(floats.FastRcp(half), 0.25, half)
 }
 
-// Tanh returns the hyperbolic tangent of x, within 3 ULP.
+// Tanh returns the hyperbolic tangent of x, within 3.5 ULP.
 func Tanh(x float32) float32 {
 	a, s := Abs(x), x*x
 	p := FMA(-0.005692296, s, 0.020628167)

@@ -66,7 +66,7 @@ func Acosh(x float32) float32 {
 // Atanh returns the inverse hyperbolic tangent of x, within 2.5 ULP.
 func Atanh(x float32) float32 {
 	a := Abs(x)
-	return timesSign(0.5*Log1p(FMA(2*a, a/(1-a), 2*a)), x)
+	return timesSign(0.5*Log1p(2*a/(1-a)), x)
 }
 
 // logOfArea returns ln(1+excess), or ln 2a if a is so large that its square may have overflowed.

@@ -2,7 +2,7 @@ package floats
 
 import "math"
 
-// Skew lets a test stand in for the worst hardware that the PTX manual allows. If it is not nil,
+// Skew lets a test stand in for the worst hardware that the IR allows. If it is not nil,
 // each Fast function errs as far as it may: upward if Skew returns 1 for its name, downward for -1.
 var Skew func(name string) float64
 
@@ -24,22 +24,20 @@ func FastRsqrt(x float32) float32 { return rsqrt.at(x) }
 // FastRcp is the value that the hardware's 1/x approximates.
 func FastRcp(x float32) float32 { return rcp.at(x) }
 
-// An approximation may miss by so many steps from the rounded result, or else by the greater of
-// its relative and absolute errors.
+// An approximation may miss the exact result by the greatest of its three errors.
 type approximation struct {
-	name               string
-	exact              func(float64) float64
-	steps              int
-	relative, absolute float64
+	name                     string
+	exact                    func(float64) float64
+	ulps, relative, absolute float64
 }
 
 var (
-	exp2  = approximation{name: "exp2", exact: math.Exp2, steps: 2}
+	exp2  = approximation{name: "exp2", exact: math.Exp2, ulps: 2.5}
 	log2  = approximation{name: "log2", exact: math.Log2, relative: 0x1p-22, absolute: 0x1p-22}
 	sin   = approximation{name: "sin", exact: math.Sin, absolute: 0x1p-21 * math.Sqrt2}
 	cos   = approximation{name: "cos", exact: math.Cos, absolute: 0x1p-21 * math.Sqrt2}
 	rsqrt = approximation{name: "rsqrt", exact: func(x float64) float64 { return 1 / math.Sqrt(x) }, relative: 1.072 * 0x1p-23}
-	rcp   = approximation{name: "rcp", exact: func(x float64) float64 { return 1 / x }, steps: 1}
+	rcp   = approximation{name: "rcp", exact: func(x float64) float64 { return 1 / x }, ulps: 1.5}
 )
 
 func (a *approximation) at(x float32) float32 {
@@ -52,15 +50,11 @@ func (a *approximation) at(x float32) float32 {
 }
 
 func (a *approximation) skewed(exact, direction float64) float32 {
-	slack := max(a.relative*math.Abs(exact), a.absolute)
+	_, exponent := math.Frexp(exact)
+	slack := max(math.Ldexp(a.ulps, exponent-24), a.relative*math.Abs(exact), a.absolute)
 	y := float32(exact + direction*slack)
-	if slack > 0 && math.Abs(float64(y)-exact) > slack {
+	if math.Abs(float64(y)-exact) > slack {
 		y = math.Nextafter32(y, float32(-direction*math.MaxFloat32))
-	}
-	for range a.steps {
-		if next := math.Nextafter32(y, float32(direction*math.MaxFloat32)); flush(next) != 0 {
-			y = next
-		}
 	}
 	return y
 }
