@@ -15,6 +15,13 @@ import (
 	"github.com/weft-gpu/weft/internal/device"
 )
 
+// ErrFreed is weft.ErrFreed.
+var ErrFreed = errors.New("the slice was freed")
+
+var errDeviceClosed = errors.New("the device is closed")
+
+func blame(op string, err error) error { return device.Here().Blame(op, err) }
+
 // Options are the settings of a device.
 type Options struct {
 	// MemoryLimit is the most bytes that slices may hold.

@@ -43,7 +43,6 @@ func (d *Device) NewStream() *Stream {
 	q := &queue{dev: d}
 	if err := q.open(); err != nil {
 		q.closed = blame("NewStream", err)
-		q.failure = q.closed
 		q.skipping.Store(true)
 		return &Stream{q}
 	}
@@ -222,7 +221,7 @@ func (q *queue) drop() {
 
 func (q *queue) shut(reason error) error {
 	if q.backend == nil {
-		return q.failure
+		return nil // it never took work
 	}
 	q.mu.Lock()
 	q.closed = reason

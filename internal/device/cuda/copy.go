@@ -127,7 +127,7 @@ func address(pinned []byte) uintptr { return uintptr(unsafe.Pointer(&pinned[0]))
 
 // CopyIn implements device.Stream.
 func (s *Stream) CopyIn(dst device.Memory, src []byte) error {
-	if len(src) <= inlineCopy {
+	if len(src) <= inlineCopy && !s.dev.readsPageable {
 		if err := s.begin(); err != nil {
 			return err
 		}

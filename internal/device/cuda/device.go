@@ -23,6 +23,7 @@ const (
 	attrCapabilityMajor   = 75
 	attrCapabilityMinor   = 76
 	attrSharedMemoryOptIn = 97
+	attrHostPageTables    = 100
 	attrMemoryPools       = 115
 )
 
@@ -35,6 +36,7 @@ type gpu struct {
 	maxShared       int // bytes a block may have, once its function opts in
 	multiprocessors int
 	hasPools        bool
+	readsPageable   bool // the GPU reaches all host memory, so the driver need not stage a copy
 }
 
 // Device is a GPU's primary context, which it shares with any other CUDA code in the process.
@@ -102,6 +104,7 @@ func findGPU(ordinal int) (gpu, error) {
 	g.capability = 10*attribute(attrCapabilityMajor) + attribute(attrCapabilityMinor)
 	g.maxShared = attribute(attrSharedMemoryOptIn)
 	g.multiprocessors = attribute(attrMultiprocessors)
+	g.readsPageable = attribute(attrHostPageTables) != 0
 	g.hasPools = attribute(attrMemoryPools) != 0
 	if err != nil {
 		return gpu{}, err
@@ -138,6 +141,9 @@ func Open(ordinal int) (*Device, error) {
 	}
 	if d.service, err = d.newStream(); err == nil && d.hasPools {
 		err = d.createPool()
+	}
+	if err == nil {
+		err = d.slabs.grow(d) // while there is memory, and not in the first launch's time
 	}
 	if err != nil {
 		_ = d.Close() // the first error says more

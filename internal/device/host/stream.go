@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"context"
+	"errors"
 	"sync"
 	"unsafe"
 
@@ -137,7 +138,14 @@ func (s *stream) CopyOut(dst []byte, src device.Memory) error {
 func (s *stream) Launch(l *device.Launch) error {
 	kept := *l
 	kept.Args = bytes.Clone(l.Args)
-	return s.enqueue(func() error { return s.dev.run(s.ctx, &kept) })
+	origin := device.Here()
+	return s.enqueue(func() error {
+		err := s.dev.run(s.ctx, &kept)
+		if _, hasLine := errors.AsType[*device.Panic](err); err == nil || hasLine {
+			return err
+		}
+		return origin.Blame("launch of "+kept.Kernel.Name, err)
+	})
 }
 
 func (s *stream) Wait(ctx context.Context) error {
