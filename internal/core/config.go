@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 
 	"github.com/weft-gpu/weft/internal/device"
@@ -23,14 +24,23 @@ const maxOver = 1 << 48
 // overBlocks are the blocks that Over chooses from, best first. They are few, since each is a
 // compiled variant of the kernel, and their sides are powers of two.
 var overBlocks = [...][3]int{
-	{32, 4, 2}, {32, 8, 1}, {256, 1, 1},
+	{32, 4, 2}, {32, 8, 1}, {lineBlock, 1, 1},
 	{32, 1, 8}, {8, 8, 4}, {8, 32, 1}, {1, 256, 1}, {1, 1, 64}, // for thin shapes
 }
+
+const lineBlock = 256
 
 const axes = "XYZ"
 
 // Over is weft.Over.
 func Over(n []int) (c Config) {
+	if len(n) == 1 && uint(n[0]) <= math.MaxUint32 {
+		// The common case, spelled out because every launch pays for it.
+		c.over, c.block[0], c.block[1], c.block[2] = true, lineBlock, 1, 1
+		c.extent[0], c.extent[1], c.extent[2] = n[0], 1, 1
+		c.grid[0], c.grid[1], c.grid[2] = (n[0]+lineBlock-1)/lineBlock, 1, 1
+		return c
+	}
 	if c.extent, c.err = extentOf("Over", n); c.err != nil {
 		return c
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,7 +152,7 @@ func (s *Stream) wait(ctx context.Context, block func() error) error {
 	defer q.mu.Unlock()
 	switch {
 	case errors.Is(err, device.ErrClosed):
-		return q.closed
+		return cmp.Or(q.closed, err)
 	case q.resets != resets:
 		return q.dev.public(err) // it must not stick to what follows the Reset
 	}

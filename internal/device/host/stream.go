@@ -129,10 +129,23 @@ func (s *stream) CopyIn(dst device.Memory, src []byte) error {
 }
 
 func (s *stream) CopyOut(dst []byte, src device.Memory) error {
-	if err := s.enqueue(func() error { copy(dst, contents(src)); return nil }); err != nil {
-		return err
+	result := make(chan error, 1)
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return device.ErrClosed
 	}
-	return s.drain(context.Background())
+	// The copy and its result are one task, so that no Reset comes between them.
+	s.push(task{notify: func(err error) {
+		if err == nil && s.ctx.Err() != nil {
+			err = device.ErrClosed
+		} else if err == nil {
+			copy(dst, contents(src))
+		}
+		result <- err
+	}})
+	s.mu.Unlock()
+	return <-result
 }
 
 func (s *stream) Launch(l *device.Launch) error {
