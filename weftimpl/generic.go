@@ -18,11 +18,12 @@ import (
 // It spells out its type arguments, because the package that instantiates a kernel cannot always
 // name them in Go: they may be local to a function, or unexported in a library.
 type Instance struct {
-	Generic string // the kernel: its package's import path, a dot and its name
-	Types   string // the type arguments as typeNames gives them
-	Shape   uint64 // the FNV-1a hash of writeShape's text for each of them
-	Name    string // in the IR
-	Decls   []int  // the elements of Unit.Decls that it depends on
+	Generic    string // the kernel: its package's import path, a dot and its name
+	Definition uint64 // as given to [Unit.Generic] when the instance was generated
+	Types      string // the type arguments as typeNames gives them
+	Shape      uint64 // the FNV-1a hash of writeShape's text for each of them
+	Name       string // in the IR
+	Decls      []int  // the elements of Unit.Decls that it depends on
 }
 
 type registration struct {
@@ -49,13 +50,22 @@ func (u *Unit) registerInstances() {
 
 // Generic is a generic kernel.
 type Generic struct {
-	unit  *Unit
-	name  string
-	found sync.Map // reflect.Type → *Kernel
+	unit       *Unit
+	name       string
+	definition uint64
+	fresh      func() error
+	found      sync.Map // reflect.Type → *Kernel
 }
 
-// Generic returns the unit's generic kernel of that name.
-func (u *Unit) Generic(name string) *Generic { return &Generic{unit: u, name: name} }
+// Generic returns the unit's generic kernel of that name, which depends on the given elements of
+// u.Decls. Definition is a hash of its source. It keeps an instantiation that another module made
+// from running with a later version of the launcher.
+func (u *Unit) Generic(name string, definition uint64, decls ...int) *Generic {
+	return &Generic{unit: u, name: name, definition: definition, fresh: sync.OnceValue(func() error {
+		_, err := u.sources(name, decls)
+		return err
+	})}
+}
 
 // Instantiated returns the instantiation of g for the parameter types of the function type F.
 // If there is none, launching the result fails.
@@ -68,6 +78,9 @@ func Instantiated[F any](g *Generic) *Kernel {
 }
 
 func (g *Generic) find(args reflect.Type) *Kernel {
+	if err := g.fresh(); err != nil {
+		return failed(err)
+	}
 	registry.Lock()
 	candidates := registry.instances[g.unit.Path+"."+g.name]
 	registry.Unlock()
@@ -85,6 +98,11 @@ func (g *Generic) find(args reflect.Type) *Kernel {
 		if c.Shape != shape.Sum64() || c.Types != typeNames(args, c.unit) {
 			continue
 		}
+		if c.Definition != g.definition {
+			failure = fmt.Errorf("%w: kernel %s was generated from another version of %s: run go generate on %s",
+				weft.ErrStale, c.Name, c.Generic, c.unit.Path)
+			continue
+		}
 		k := c.unit.Kernel(c.Name, c.Decls...)
 		if _, failure = k.resolve(); failure == nil {
 			first, _ := g.found.LoadOrStore(args, k)
@@ -92,8 +110,10 @@ func (g *Generic) find(args reflect.Type) *Kernel {
 		}
 	}
 	// A failure is not kept: a package that is initialised later may still register the types.
-	return &Kernel{func() (*device.Kernel, error) { return nil, failure }}
+	return failed(failure)
 }
+
+func failed(err error) *Kernel { return &Kernel{func() (*device.Kernel, error) { return nil, err }} }
 
 // typeNames writes the parameter types of args as Go does, with import paths for package names,
 // also before unexported fields, and with a bare comma between type arguments.

@@ -2,10 +2,10 @@ package weftimpl
 
 import (
 	"crypto/sha256"
-	"embed"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/weft-gpu/weft"
@@ -18,20 +18,22 @@ import (
 // is newer than this package does not compile. Every later release keeps the older constants.
 const Version1 = 1
 
+// Files is embed.FS, under a name that spares generated files an import which could collide.
+type Files = source.Files
+
 // Unit describes one generated file: the kernels of a package, or those of its tests.
 type Unit struct {
 	Version   int
 	Path      string // the package's import path
 	Main      bool   // the package is a command
 	IR        string
-	Files     embed.FS // the package's own files that Decls name
+	Files     Files // the package's own files that Decls name
 	Decls     []Decl
 	Instances []Instance
 
 	source *source.Package
 	open   sync.Once
 	file   *ir.File
-	digest [sha256.Size]byte
 	err    error
 }
 
@@ -65,34 +67,40 @@ func (u *Unit) Kernel(name string, decls ...int) *Kernel {
 }
 
 func (u *Unit) load(name string, decls []int) (*device.Kernel, error) {
-	k := &device.Kernel{Name: name, Sources: map[string]device.Source{}}
-	digest := sha256.New()
-	for _, i := range decls {
-		decl := &u.Decls[i]
-		located, fresh := u.locate(decl)
-		if !fresh {
-			return nil, fmt.Errorf("%w: %s in %s has changed since kernel %s was generated: run go generate on %s",
-				weft.ErrStale, decl.Name, located.File, name, u.Path)
-		}
-		if decl.Key != "" {
-			k.Sources[decl.Key] = located
-			fmt.Fprintln(digest, decl.Key, located.File, located.Lines)
-		}
+	sources, err := u.sources(name, decls)
+	if err != nil {
+		return nil, err
 	}
-	u.open.Do(func() {
-		u.file, u.err = ir.Open(u.IR)
-		u.digest = sha256.Sum256([]byte(u.IR))
-	})
-	err := u.err
-	if err == nil {
+	k := &device.Kernel{Name: name, Sources: sources}
+	u.open.Do(func() { u.file, u.err = ir.Open(u.IR) })
+	if err = u.err; err == nil {
 		k.IR, err = u.file.Kernel(name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: the IR of kernel %s cannot be read (%w): run go generate on %s", weft.ErrStale, name, err, u.Path)
 	}
-	fmt.Fprintf(digest, "%s %x", name, u.digest)
+	// Hashing the kernel's own IR costs no more in a large unit, and survives edits to its neighbours.
+	digest := sha256.New()
+	fmt.Fprint(digest, ir.PrintFile([]*ir.Kernel{k.IR}), sources)
 	digest.Sum(k.Digest[:0])
 	return k, nil
+}
+
+// sources locates the declarations that a kernel depends on, and fails if one has changed.
+func (u *Unit) sources(kernel string, decls []int) (map[string]device.Source, error) {
+	sources := map[string]device.Source{}
+	for _, i := range decls {
+		decl := &u.Decls[i]
+		located, fresh := u.locate(decl)
+		if !fresh {
+			return nil, fmt.Errorf("%w: %s in %s has changed since kernel %s was generated: run go generate on %s",
+				weft.ErrStale, decl.Name, located.File, kernel, strings.TrimSuffix(u.Path, "_test"))
+		}
+		if decl.Key != "" {
+			sources[decl.Key] = located
+		}
+	}
+	return sources, nil
 }
 
 // locate finds decl in this build, and reports whether it is still what was generated from.

@@ -11,9 +11,12 @@ import (
 	"sync"
 )
 
+// Files is embed.FS, under a name that spares generated files an import which could collide.
+type Files = embed.FS
+
 // Package is the embedded source of a Go package.
 type Package struct {
-	files  embed.FS
+	files  Files
 	caller [1]uintptr // in a generated file, which stands in the package's directory
 	parsed sync.Map   // file name → []Decl
 }
@@ -22,7 +25,7 @@ var packages sync.Map // import path → *Package
 
 // Register makes a package's files known to the kernels of other packages in its module.
 // The generated file that embeds them calls it.
-func Register(importPath string, files embed.FS) *Package {
+func Register(importPath string, files Files) *Package {
 	p := New(files, 1)
 	packages.Store(importPath, p)
 	return p
@@ -37,7 +40,7 @@ func Lookup(importPath string) *Package {
 
 // New returns the package that embeds files. Its directory is that of the code skip frames above
 // the caller of New.
-func New(files embed.FS, skip int) *Package {
+func New(files Files, skip int) *Package {
 	p := &Package{files: files}
 	runtime.Callers(skip+2, p.caller[:])
 	return p

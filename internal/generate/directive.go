@@ -1,0 +1,169 @@
+package generate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/build"
+	"go/build/constraint"
+	"go/parser"
+	"go/token"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weft-gpu/weft/internal/frontend"
+	"github.com/weft-gpu/weft/weftimpl/source"
+)
+
+// file is a Go file, which the variants of a package share. It is parsed when first needed.
+type file struct {
+	path    string
+	text    []byte
+	syntax  *ast.File
+	err     error
+	kernels []*kernel
+	decls   []source.Decl
+}
+
+// kernel is a function that carries the directive.
+type kernel struct {
+	decl    *ast.FuncDecl
+	file    *file
+	options frontend.Options
+}
+
+func (k *kernel) generic() bool { return k.decl.Type.TypeParams != nil }
+
+func (f *file) isTest() bool { return strings.HasSuffix(f.path, "_test.go") }
+
+// files reads each file once.
+type files struct {
+	fset   *token.FileSet
+	byPath map[string]*file
+}
+
+func (fs *files) read(path string) *file {
+	if fs.byPath[path] == nil {
+		f := &file{path: path}
+		f.text, f.err = os.ReadFile(path)
+		fs.byPath[path] = f
+	}
+	return fs.byPath[path]
+}
+
+func (fs *files) parse(f *file) error {
+	if f.syntax == nil && f.err == nil {
+		f.syntax, f.err = parser.ParseFile(fs.fset, f.path, f.text, parser.ParseComments|parser.SkipObjectResolution)
+		if f.err == nil && mentionsDirective(f) {
+			f.err = fs.findKernels(f)
+		}
+	}
+	return f.err
+}
+
+func (fs *files) at(pos token.Pos) *file { return fs.byPath[fs.fset.File(pos).Name()] }
+
+func (fs *files) refuse(pos token.Pos, remedy, format string, args ...any) error {
+	return &frontend.Refusal{Pos: fs.fset.Position(pos), What: fmt.Sprintf(format, args...), Remedy: remedy}
+}
+
+func mentionsDirective(f *file) bool { return bytes.Contains(f.text, []byte("weft:")) }
+
+func (fs *files) findKernels(f *file) error {
+	documented := map[*ast.CommentGroup]*ast.FuncDecl{}
+	for _, decl := range f.syntax.Decls {
+		if fn, ok := decl.(*ast.FuncDecl); ok && fn.Doc != nil {
+			documented[fn.Doc] = fn
+		}
+	}
+	var errs []error
+	for _, group := range f.syntax.Comments {
+		for _, comment := range group.List {
+			errs = append(errs, fs.readDirective(f, comment, documented[group]))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (fs *files) readDirective(f *file, comment *ast.Comment, fn *ast.FuncDecl) error {
+	const usage = "write " + source.Directive + " [unchecked] [const=a,b] on the line before a function"
+	words := strings.Fields(comment.Text)
+	if end := slices.Index(words[1:], "//"); end >= 0 {
+		words = words[:end+1]
+	}
+	switch {
+	case fn != nil && slices.Equal(words, []string{"//", source.Directive[2:]}):
+		return fs.refuse(comment.Pos(), usage, "a directive has no space after its slashes")
+	case !strings.HasPrefix(words[0], "//weft:"):
+		return nil
+	case words[0] != source.Directive:
+		return fs.refuse(comment.Pos(), usage, "unknown directive %s", words[0])
+	case fn == nil:
+		return fs.refuse(comment.Pos(), usage, "%s is not attached to a top-level function", source.Directive)
+	case fn.Recv != nil:
+		return fs.refuse(fn.Name.Pos(), "write a function that takes the receiver as a parameter", "method %s cannot be a kernel", fn.Name)
+	case fn.Body == nil || fn.Name.Name == "_":
+		return fs.refuse(fn.Name.Pos(), "", "a kernel needs a name and a Go body")
+	case len(f.kernels) > 0 && f.kernels[len(f.kernels)-1].decl == fn:
+		return fs.refuse(comment.Pos(), usage, "kernel %s has two directives", fn.Name)
+	}
+	k := &kernel{decl: fn, file: f, options: frontend.Options{Name: fn.Name.Name}}
+	for _, word := range words[1:] {
+		names, isConst := strings.CutPrefix(word, "const=")
+		switch list := strings.Split(names, ","); {
+		case word == "unchecked":
+			k.options.Unchecked = true
+		case isConst && !slices.Contains(list, ""):
+			k.options.Const = append(k.options.Const, list...)
+		default:
+			return fs.refuse(comment.Pos(), usage, "unknown option %q", word)
+		}
+	}
+	f.kernels = append(f.kernels, k)
+	return nil
+}
+
+// constraint returns the parsed //go:build line of f, or nil.
+func (f *file) constraint() constraint.Expr {
+	for _, group := range f.syntax.Comments {
+		for _, comment := range group.List {
+			if comment.Pos() < f.syntax.Package && constraint.IsGoBuild(comment.Text) {
+				expr, _ := constraint.Parse(comment.Text)
+				return expr
+			}
+		}
+	}
+	return nil
+}
+
+// conditional reports whether some builds leave f out, other than those of older Go releases.
+func (f *file) conditional() bool {
+	if expr := f.constraint(); expr != nil {
+		if tag, ok := expr.(*constraint.TagExpr); !ok || !strings.HasPrefix(tag.Tag, "go1.") {
+			return true
+		}
+	}
+	// With no system and no architecture, only a name that mentions neither matches.
+	nowhere := build.Context{OpenFile: func(string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("package p")), nil }}
+	matches, _ := nowhere.MatchFile("", filepath.Base(f.path))
+	return !matches
+}
+
+// asksForNoSource reports whether f has a go:generate line with weft generate's -nosource flag.
+func (f *file) asksForNoSource() bool {
+	for line := range bytes.Lines(f.text) {
+		if bytes.HasPrefix(line, []byte("//go:generate")) && bytes.Contains(line, []byte("weft")) &&
+			slices.ContainsFunc(strings.Fields(string(line)), func(word string) bool { return strings.TrimLeft(word, "-") == "nosource" }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *file) usesCgo() bool {
+	return slices.ContainsFunc(f.syntax.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"C"` })
+}
