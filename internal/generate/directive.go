@@ -91,10 +91,8 @@ func (fs *files) findKernels(f *file) error {
 
 func (fs *files) readDirective(f *file, comment *ast.Comment, fn *ast.FuncDecl) error {
 	const usage = "write " + source.Directive + " [unchecked] [const=a,b] on the line before a function"
-	words := strings.Fields(comment.Text)
-	if end := slices.Index(words[1:], "//"); end >= 0 {
-		words = words[:end+1]
-	}
+	text, _, _ := strings.Cut(comment.Text[2:], "//") // a remark may follow
+	words := strings.Fields(comment.Text[:2] + text)
 	switch {
 	case fn != nil && slices.Equal(words, []string{"//", source.Directive[2:]}):
 		return fs.refuse(comment.Pos(), usage, "a directive has no space after its slashes")

@@ -52,7 +52,6 @@ func Plan(request Request, noSource bool) ([]Change, error) {
 // Package is the kernels that a package defines or instantiates.
 type Package struct {
 	Path    string
-	Dir     string
 	Kernels []*device.Kernel
 }
 
@@ -67,7 +66,7 @@ func Kernels(request Request, tests bool) ([]Package, error) {
 	}
 	var found []Package
 	for _, u := range units {
-		p := Package{Path: u.pkg.PkgPath, Dir: u.target.dir}
+		p := Package{Path: u.pkg.PkgPath}
 		for _, low := range u.lowered {
 			k := &device.Kernel{Name: low.name, IR: low.ir, Sources: map[string]device.Source{}}
 			for _, d := range low.decls {

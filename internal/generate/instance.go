@@ -163,7 +163,7 @@ func (prog *program) instantiatedAt(e *entry, err error) error {
 
 // atParam places a refusal of a type at the parameter which has that type.
 func (fs *files) atParam(param *types.Var, err error) error {
-	if refusal, ok := errors.AsType[*frontend.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*frontend.Refusal](err); ok && !refusal.Pos.IsValid() {
 		return fs.refuse(param.Pos(), refusal.Remedy, "parameter %s: %s", param.Name(), refusal.What)
 	}
 	return err

@@ -23,11 +23,15 @@ const (
 	goruntimePath = weftPath + "/internal/goruntime"
 )
 
-// Fixed build settings make the output the same on every host.
-var (
-	buildEnv   = []string{"GOOS=linux", "GOARCH=amd64", "GOAMD64=v1", "CGO_ENABLED=0", "GOEXPERIMENT=", "GOPACKAGESDRIVER=off"}
-	buildFlags = []string{"-tags=purego", "-race=false", "-buildvcs=false"}
-)
+// fixedEnv returns the environment with build settings that make the output the same on every host.
+// Of GOFLAGS it keeps what says where the modules are.
+func fixedEnv() []string {
+	flags := slices.DeleteFunc(strings.Fields(os.Getenv("GOFLAGS")), func(flag string) bool {
+		return !strings.HasPrefix(strings.TrimLeft(flag, "-"), "mod")
+	})
+	return append(os.Environ(), "GOOS=linux", "GOARCH=amd64", "GOAMD64=v1", "CGO_ENABLED=0", "GOEXPERIMENT=",
+		"GOPACKAGESDRIVER=off", "GOFLAGS="+strings.Join(flags, " "))
+}
 
 // listing is what the go command knows about the packages, before any is parsed.
 type listing struct {
@@ -79,8 +83,8 @@ func list(dir string, patterns []string) (*listing, error) {
 	config := &packages.Config{
 		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule | packages.NeedForTest,
 		Dir:        dir,
-		Env:        append(os.Environ(), buildEnv...),
-		BuildFlags: buildFlags,
+		Env:        fixedEnv(),
+		BuildFlags: []string{"-tags=purego", "-buildvcs=false"},
 		Tests:      true,
 	}
 	roots, err := packages.Load(config, patterns...)
@@ -119,10 +123,12 @@ func (l *listing) addTarget(p *packages.Package) error {
 // takes a second call of the go command, since the first cannot tell them from the user's patterns.
 func (l *listing) addSupport(config *packages.Config, roots []*packages.Package) error {
 	byID := map[string]*packages.Package{}
+	usesKernels := false
 	for p := range packages.Postorder(roots) {
 		byID[p.ID] = p
+		usesKernels = usesKernels || p.PkgPath == kernelPath
 	}
-	if !slices.ContainsFunc(slices.Collect(packages.Postorder(roots)), func(p *packages.Package) bool { return p.PkgPath == kernelPath }) {
+	if !usesKernels {
 		return nil
 	}
 	missing := slices.DeleteFunc([]string{weftPath, goruntimePath}, func(path string) bool {

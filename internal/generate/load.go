@@ -127,9 +127,6 @@ func (l *loader) checkFiles(p *pkg) error {
 		p.Types, _ = l.typeCheck(p, syntax, imports, &types.Info{Uses: p.uses}, false)
 		return nil
 	}
-	if p.launchesGeneric {
-		nameBlankVariables(syntax)
-	}
 	info := &types.Info{
 		Types: map[ast.Expr]types.TypeAndValue{}, Instances: map[*ast.Ident]types.Instance{},
 		Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{},
@@ -239,24 +236,6 @@ func (l *loader) explain(p *pkg, errs []error) error {
 		errs = append(errs, fmt.Errorf("weft generate reads %s as it builds for linux/amd64 without cgo, which leaves out some of its files", p.PkgPath))
 	}
 	return errors.Join(errs...)
-}
-
-// nameBlankVariables makes go/ssa keep the value of "var _ = LaunchFill[float32]", which is how a
-// library asks for an instantiation that it does not use itself.
-func nameBlankVariables(syntax []*ast.File) {
-	for _, f := range syntax {
-		for _, decl := range f.Decls {
-			if group, ok := decl.(*ast.GenDecl); ok && group.Tok == token.VAR {
-				for _, spec := range group.Specs {
-					for _, name := range spec.(*ast.ValueSpec).Names {
-						if name.Name == "_" {
-							name.Name = fmt.Sprint("_·", name.Pos())
-						}
-					}
-				}
-			}
-		}
-	}
 }
 
 // addBodies makes the next check include the bodies of these packages. Their types are then new

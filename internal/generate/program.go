@@ -71,7 +71,7 @@ func (l *loader) runtimeSupport() []*pkg {
 
 func (l *loader) build(all []*pkg) *program {
 	prog := &program{
-		loader: l, ssa: ssa.NewProgram(l.fset, ssa.InstantiateGenerics), all: all,
+		loader: l, ssa: ssa.NewProgram(l.fset, frontend.Mode), all: all,
 		byTypes: map[*types.Package]*pkg{}, generics: map[*ssa.Function]*kernel{}, instances: map[*pkg][]*entry{},
 	}
 	for _, p := range all {
@@ -108,7 +108,7 @@ func (prog *program) lowerer(p *pkg) *frontend.Lowerer {
 }
 
 // references returns the functions and package variables that fn mentions. Putting a value in an
-// interface mentions all its methods.
+// interface mentions all its methods. Debug references count, so "_ = f[int]" mentions f[int].
 func (prog *program) references(fn *ssa.Function) (funcs []*ssa.Function, vars []*ssa.Global) {
 	var operands []*ssa.Value
 	for _, block := range fn.Blocks {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/mod/module"
 
+	"github.com/weft-gpu/weft/internal/device"
 	"github.com/weft-gpu/weft/internal/ir"
 )
 
@@ -127,6 +128,10 @@ func (prog *program) lower(u *unit) error {
 		if err != nil {
 			errs.add(prog.instantiatedAt(e, err))
 			continue
+		}
+		if _, size := result.Kernel.ArgLayout(); size > device.MaxArgs {
+			errs.add(prog.refuse(e.kernel.decl.Name.Pos(), "pass large arrays as slices",
+				"the arguments of kernel %s take %d bytes, and a launch has room for %d", e.name, size, device.MaxArgs))
 		}
 		low := &lowered{entry: e, ir: result.Kernel}
 		home := prog.byTypes[e.fn.Object().Pkg()]

@@ -52,8 +52,9 @@ func (s *tokens) next() {
 		if pos, s.tok, s.lit = s.scanner.Scan(); s.tok != token.COMMENT {
 			break
 		}
-		if strings.HasPrefix(s.lit, Directive) {
-			s.directive += strings.Join(strings.Fields(s.lit), " ")
+		if options, ok := strings.CutPrefix(s.lit, Directive); ok {
+			options, _, _ = strings.Cut(options, "//")
+			s.directive += strings.Join(strings.Fields(Directive+options), " ")
 		}
 	}
 	offset := s.file.Offset(pos)
