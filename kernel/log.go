@@ -21,7 +21,7 @@ func Log(x float32) float32 {
 	return logOrSpecial(x, FMA(e, ln2Hi, FMA(logSlope(f), f, f)))
 }
 
-// Log2 returns the base-2 logarithm of x, within 1.5 ULP.
+// Log2 returns the base-2 logarithm of x, within 2 ULP.
 func Log2(x float32) float32 {
 	x, e, f := logParts(x, twoThirdsBits)
 	return logOrSpecial(x, e+FMA(f, log2eHi, FMA(logSlope(f), log2eHi, log2eLo)*f))
@@ -38,7 +38,7 @@ func Log10(x float32) float32 {
 	return logOrSpecial(x, FMA(e, twoHi, FMA(f, log10eHi, rest)))
 }
 
-// Log1p returns the natural logarithm of 1 + x, within 1.5 ULP even where x is near zero.
+// Log1p returns the natural logarithm of 1 + x, within 2 ULP even where x is near zero.
 func Log1p(x float32) float32 {
 	// The rounded sum only chooses e. Then f = x·2⁻ᵉ + (2⁻ᵉ - 1) loses none of x's digits.
 	sum := 1 + float32(x)
