@@ -2,17 +2,44 @@
 package frontend
 
 import (
+	"fmt"
 	"go/ast"
+	"go/token"
 	"go/types"
+	"slices"
 
 	"golang.org/x/tools/go/packages"
 	"golang.org/x/tools/go/ssa"
+	"golang.org/x/tools/go/types/typeutil"
 
 	"github.com/weft-gpu/weft/internal/ir"
 )
 
-// A Lowerer turns the functions of one program into IR, and shares them between kernels.
-type Lowerer struct{ prog *ssa.Program }
+// Mode is how a Lowerer's program must be created. Only the debug references show a conversion
+// that leaves a float's type as it is, and such a conversion forbids fusing.
+const Mode = ssa.InstantiateGenerics | ssa.GlobalDebug
+
+const (
+	weftPath    = "github.com/weft-gpu/weft"
+	kernelPath  = weftPath + "/kernel"
+	floatsPath  = weftPath + "/internal/floats"
+	runtimePath = weftPath + "/internal/goruntime"
+	simtPath    = weftPath + "/internal/simt"
+)
+
+// A Lowerer turns the functions of one program into IR. Functions of one name, in the kernels of
+// one Lowerer, have the same text. It is not safe for concurrent use.
+type Lowerer struct {
+	prog    *ssa.Program
+	pkgs    []*packages.Package
+	byTypes map[*types.Package]*packages.Package
+	byPath  map[string]*packages.Package
+
+	types  typeutil.Map // to *ir.Type
+	files  map[*token.File][]*declaration
+	tables map[*ssa.Global]*table
+	uses   map[*ssa.Package]map[ssa.Value][]ssa.Instruction
+}
 
 // Options are what a kernel's directive says.
 type Options struct {
@@ -25,20 +52,124 @@ type Options struct {
 type Result struct {
 	Kernel *ir.Kernel
 	Decls  []Decl
-	Uses   []types.Object // the package-level functions, methods and variables reached
+	Uses   []types.Object // the functions, methods and variables that Decls declare and the kernel uses
 }
 
-// Decl is a Go declaration that a kernel reaches.
+// Decl is a Go declaration that a kernel reaches, outside Go's and Weft's own libraries.
 type Decl struct {
 	Key  string // as in ir.Func.Decl
 	Pkg  *packages.Package
 	Node ast.Node // an *ast.FuncDecl or an *ast.ValueSpec
 }
 
-// New returns a Lowerer for prog, which was created with ssa.InstantiateGenerics from pkgs.
-func New(prog *ssa.Program, _ []*packages.Package) *Lowerer { return &Lowerer{prog} }
+// New returns a Lowerer for prog, which was created in [Mode] from pkgs and their imports.
+// It builds a package's SSA form when a kernel first reaches it.
+func New(prog *ssa.Program, pkgs []*packages.Package) *Lowerer {
+	l := &Lowerer{
+		prog:    prog,
+		byTypes: map[*types.Package]*packages.Package{},
+		byPath:  map[string]*packages.Package{},
+		files:   map[*token.File][]*declaration{},
+		tables:  map[*ssa.Global]*table{},
+		uses:    map[*ssa.Package]map[ssa.Value][]ssa.Instruction{},
+	}
+	packages.Visit(pkgs, nil, func(p *packages.Package) {
+		if p.TypesInfo != nil && len(p.Syntax) > 0 {
+			l.pkgs = append(l.pkgs, p)
+			l.byTypes[p.Types], l.byPath[p.Types.Path()] = p, p
+		}
+	})
+	return l
+}
 
-// Kernel lowers fn and all that it reaches. Its error is a *Refusal.
-func (l *Lowerer) Kernel(fn *ssa.Function, _ Options) (*Result, error) {
-	return nil, &Refusal{Pos: l.prog.Fset.Position(fn.Pos()), What: "the front end lowers no functions yet"}
+// Kernel lowers fn, whose first parameter is a kernel.Thread, and all that it reaches.
+// If the fault is in the user's code, its error is a *Refusal.
+func (l *Lowerer) Kernel(fn *ssa.Function, opts Options) (result *Result, err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case *Refusal:
+			result, err = nil, r
+		default:
+			panic(r)
+		}
+	}()
+	u := newUnit(l)
+	k := u.entry(fn, opts)
+	u.finish()
+	for _, f := range k.Funcs() {
+		if err := ir.Verify(f); err != nil {
+			return nil, fmt.Errorf("internal error in kernel %s: %w", opts.Name, err)
+		}
+	}
+	if err := u.inspect(k); err != nil {
+		return nil, err
+	}
+	u.result.Kernel = k
+	return &u.result, nil
+}
+
+// entry makes the function that puts a launch's arguments together and calls fn.
+func (u *unit) entry(fn *ssa.Function, opts Options) *ir.Kernel {
+	callee := u.function(fn, nil, token.NoPos)
+	k := &ir.Kernel{Name: opts.Name, Unchecked: opts.Unchecked, Func: ir.NewFunc(callee.Name+"$kernel", nil, nil)}
+	k.Func.Decl = callee.Decl
+	u.funcs = append(u.funcs, k.Func)
+	b := ir.NewBuilder(k.Func)
+
+	params := slices.Collect(fn.Signature.Params().Variables())
+	if len(params) == 0 || !isThread(params[0].Type()) || fn.Signature.Results().Len() > 0 {
+		callee.refuseAt(fn.Pos(), "a kernel takes a kernel.Thread first and has no results", "write results to a slice")
+	}
+	for _, name := range opts.Const {
+		if !slices.ContainsFunc(params[1:], func(p *types.Var) bool { return p.Name() == name }) {
+			callee.refuseAt(fn.Pos(), fmt.Sprintf("const=%s names no parameter of %s", name, opts.Name), "correct the directive")
+		}
+	}
+	args := []*ir.Value{b.Zero(u.typeOf(params[0].Type()))}
+	for _, p := range params[1:] {
+		leaves, err := Flatten(p.Type())
+		if r, refused := err.(*Refusal); refused { //nolint:errorlint // Flatten wraps nothing
+			callee.refuseAt(p.Pos(), r.What, r.Remedy)
+		}
+		constant := slices.Contains(opts.Const, p.Name())
+		if constant && !slices.ContainsFunc(leaves, func(l Leaf) bool { return !l.Slice }) {
+			callee.refuseAt(p.Pos(), fmt.Sprintf("const=%s names a slice", p.Name()), "pass its length as an int, and mark that")
+		}
+		args = append(args, u.parameter(b, k, p.Name(), p.Type(), constant))
+	}
+	b.Emit(&ir.Instr{Op: ir.OpCall, Func: callee.Func, Args: args})
+	b.Do(ir.OpReturn)
+	return k
+}
+
+// parameter adds the leaves of t to k, in Flatten's order, and returns the value that they make.
+func (l *Lowerer) parameter(b *ir.Builder, k *ir.Kernel, name string, t types.Type, constant bool) *ir.Value {
+	whole := l.typeOf(t)
+	leaf := func(p ir.Param) *ir.Value {
+		v := b.NewValue(whole)
+		k.Params, b.Body.Params = append(k.Params, p), append(b.Body.Params, v)
+		return v
+	}
+	if reference(t) == nil {
+		return leaf(ir.Param{Name: name, Type: whole, Const: constant})
+	}
+	var parts []*ir.Value
+	switch t := t.Underlying().(type) {
+	case *types.Slice:
+		return leaf(ir.Param{Name: name, Type: l.typeOf(t.Elem()), Slice: true})
+	case *types.Struct:
+		for field := range t.Fields() {
+			if field.Name() == "_" {
+				parts = append(parts, b.Zero(l.typeOf(field.Type())))
+			} else {
+				parts = append(parts, l.parameter(b, k, name+"."+field.Name(), field.Type(), constant))
+			}
+		}
+	case *types.Array:
+		for i := range t.Len() {
+			parts = append(parts, l.parameter(b, k, fmt.Sprintf("%s[%d]", name, i), t.Elem(), constant))
+		}
+	}
+	return b.Value(ir.OpMake, whole, parts...)
 }
