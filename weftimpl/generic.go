@@ -99,7 +99,7 @@ func (g *Generic) find(args reflect.Type) *Kernel {
 			continue
 		}
 		if c.Definition != g.definition {
-			failure = fmt.Errorf("%w: kernel %s was generated from another version of %s: run go generate on %s",
+			failure = fmt.Errorf("%w: kernel %s was generated from another version of %s: run go generate on %s, or on your package that imports it",
 				weft.ErrStale, c.Name, c.Generic, c.unit.Path)
 			continue
 		}

@@ -25,6 +25,8 @@ type command struct {
 var commands = []command{
 	{"generate", "write the launchers and the IR of a package's kernels", runGenerate},
 	{"emit", "print a package's kernels as IR or PTX", runEmit},
+	{"info", "list the devices, and say why any is missing", runInfo},
+	{"init", "make a module that uses Weft and runs at once", runInit},
 }
 
 func main() {

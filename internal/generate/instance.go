@@ -1,12 +1,14 @@
 package generate
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,6 +33,11 @@ type instanceKey struct {
 	shape          uint64
 }
 
+// fields writes the key as a generated file has it.
+func (key instanceKey) fields(definition uint64) string {
+	return fmt.Sprintf("Generic: %q, Definition: %#016x, Types: %q, Shape: %#016x", key.generic, definition, key.types, key.shape)
+}
+
 // findEntries gives u its plain kernels, and the instantiations that its imports do not bring along.
 func (prog *program) findEntries(u *unit) error {
 	u.entries = nil
@@ -39,25 +46,46 @@ func (prog *program) findEntries(u *unit) error {
 			u.entries = append(u.entries, &entry{kernel: k, fn: prog.function(u.pkg, k.decl), name: k.options.Name})
 		}
 	}
+	wanted := slices.Clone(prog.instancesIn(u.pkg))
 	provided := map[instanceKey]bool{}
 	for _, p := range closure(append(slices.Clip(u.builtWith), u.pkg)...) {
-		if p != u.pkg && !u.selfContained {
-			for _, e := range prog.instancesIn(p) {
-				provided[e.key] = e.err == nil
+		if p == u.pkg || u.selfContained {
+			continue
+		}
+		for _, e := range prog.instancesIn(p) {
+			switch {
+			case e.err != nil:
+			case prog.ships(p, e):
+				provided[e.key] = true
+			default:
+				wanted = append(wanted, e)
 			}
 		}
 	}
 	var errs errorList
 	names := map[string]int{}
-	for _, e := range prog.instancesIn(u.pkg) {
+	for _, shared := range wanted {
+		e := *shared
 		if errs.add(e.err); e.err == nil && !provided[e.key] {
 			if names[e.name]++; names[e.name] > 1 {
 				e.name = fmt.Sprintf("%s#%d", e.name, names[e.name])
 			}
-			u.entries = append(u.entries, e)
+			u.entries, provided[e.key] = append(u.entries, &e), true
 		}
 	}
 	return errs.join()
+}
+
+// ships reports whether p can be relied on for one of its instantiations. A dependency may have been
+// generated with another version of the kernel's module. Nobody can generate it again from here, so
+// the packages that import it make up for it.
+func (prog *program) ships(p *pkg, e *entry) bool {
+	home := prog.byTypes[e.fn.Object().Pkg()]
+	if p.Module.Main || sameModule(p.Package, home.Package) {
+		return true
+	}
+	_, definition := prog.definition(home, e.kernel)
+	return bytes.Contains(prog.read(filepath.Join(p.Dir, unitFiles[plain])).text, []byte(e.key.fields(definition)))
 }
 
 // instancesIn returns the generic kernels that p launches with concrete types, directly or through

@@ -17,7 +17,7 @@ import (
 // loader type-checks packages on demand. Kernels reach few of a program's packages, so most are
 // checked without their function bodies, and without the imports that only those bodies need.
 //
-// It never reads a generated file. It derives stubs for the launchers from the kernels instead, so
+// It never parses a generated file. It derives stubs for the launchers from the kernels instead, so
 // it makes no difference whether those files are present, missing or out of date.
 type loader struct {
 	*listing

@@ -162,8 +162,7 @@ func (w *unitWriter) declRow(d decl) (row string) {
 }
 
 func (w *unitWriter) instanceRow(low *lowered) string {
-	return fmt.Sprintf("Name: %q, Generic: %q, Definition: %#016x, Types: %q, Shape: %#016x, Decls: []int{%s}",
-		low.name, low.key.generic, low.definition, low.key.types, low.key.shape, numbers(w.indices(w.recorded(low.decls))))
+	return fmt.Sprintf("Name: %q, %s, Decls: []int{%s}", low.name, low.key.fields(low.definition), numbers(w.indices(w.recorded(low.decls))))
 }
 
 // code writes the IR into the Go file itself, so that the two cannot part.

@@ -137,10 +137,6 @@ func (m *machine) effect(t *thread, s *step) error {
 				m.panic, m.fuel = &Panic{m.place(t), m.values(t, s.in.Args[1:])}, fuelPerCheck
 			}
 		}
-	case ir.OpAssume:
-		if a == 0 {
-			return m.fault(t, "the assumption is false")
-		}
 	case ir.OpUnreachable:
 		return m.fault(t, "it was reached")
 	case ir.OpPoll:

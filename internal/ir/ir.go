@@ -113,14 +113,14 @@ type Flags uint8
 
 // The flags, each with the operations that it applies to.
 const (
-	Uninit   Flags = 1 << iota // var, shared: not zeroed
-	Explicit                   // check: a call of panic, which an unchecked kernel keeps
-	ReadOnly                   // load: nothing writes this memory during the launch
-	NoUnroll                   // loop: rarely run, or already unrolled
-	InBounds                   // load: safe to run before the checks that precede it in its block
+	Uninit    Flags = 1 << iota // var, shared: not zeroed
+	Explicit                    // check: a call of panic, which an unchecked kernel keeps
+	ReadOnly                    // load: nothing writes this memory during the launch
+	NoUnroll                    // loop: rarely run, or already unrolled
+	Converged                   // barrier, warp operation: every thread of the block or warp that has not panicked takes part
 )
 
-var flagNames = [...]string{"uninit", "explicit", "readonly", "nounroll", "inbounds"}
+var flagNames = [...]string{"uninit", "explicit", "readonly", "nounroll", "converged"}
 
 // Pos is a place in Go source.
 type Pos struct {

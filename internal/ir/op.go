@@ -161,7 +161,6 @@ const (
 	// Only the optimiser makes the rest, so files never hold them.
 	OpArg     // arg #Int: the scalar at that offset of the launch's arguments
 	OpArgAddr // argaddr #Int: the address of those bytes, for reading
-	OpAssume  // assume cond: it holds here
 	OpPoll    // ends the thread if its stream has recorded a panic
 
 	NumOps
@@ -361,7 +360,6 @@ var ops = [NumOps]struct {
 
 	OpArg:     {"arg", ":?", hasInt},
 	OpArgAddr: {"argaddr", ":p", hasInt},
-	OpAssume:  {"assume", "b:", Pinned},
 	OpPoll:    {"poll", ":", Exits},
 }
 

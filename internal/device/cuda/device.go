@@ -46,6 +46,7 @@ type Device struct {
 	pool     uintptr    // 0 where the GPU has no stream-ordered allocator
 	service  *Stream    // frees memory that no stream is using
 	programs programs
+	printer  printer
 	poller   poller
 	slabs    slabs
 	stages   chan *stage
@@ -136,6 +137,7 @@ func Open(ordinal int) (*Device, error) {
 		streams: map[*Stream]struct{}{},
 		freeing: map[chan struct{}]struct{}{},
 	}
+	d.programs.compiler = d.newCompiler()
 	if err := cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&d.context)), uintptr(d.handle)); err != nil {
 		return nil, err
 	}
@@ -186,11 +188,7 @@ func (d *Device) Close() error {
 	if d.service != nil {
 		errs = append(errs, d.service.Close())
 	}
-	if d.enter() == nil {
-		d.programs.close(d)
-		leave()
-	}
-	errs = append(errs, d.closeStages(), d.slabs.close(d))
+	errs = append(errs, d.printer.close(d), d.programs.close(d), d.closeStages(), d.slabs.close(d))
 	if d.pool != 0 {
 		errs = append(errs, d.call(cuMemPoolDestroy, d.pool))
 	}

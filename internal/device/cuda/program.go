@@ -2,21 +2,122 @@ package cuda
 
 import (
 	"fmt"
+	"sync"
+	"unsafe"
 
 	"github.com/weft-gpu/weft/internal/device"
+	"github.com/weft-gpu/weft/internal/ir"
+	"github.com/weft-gpu/weft/internal/jit"
+	"github.com/weft-gpu/weft/internal/opt"
 	"github.com/weft-gpu/weft/internal/target/ptx"
 )
 
-type programs struct{}
+// program is one compiled variant of a kernel.
+type program struct {
+	kernel   *device.Kernel
+	id       uint32
+	module   module
+	function function
+	sites    []*ir.Instr
+	strings  string
+	output   uint64 // the print buffer's address, if it prints
+}
 
-func (p *programs) close(*Device) {}
+// programs holds a device's compiled code.
+type programs struct {
+	compiler *jit.Compiler[*program]
+	mu       sync.Mutex
+	byID     []*program
+}
 
+func (d *Device) newCompiler() *jit.Compiler[*program] {
+	// Four threads in one must still fill every multiprocessor.
+	const threadsPerMultiprocessor = 2048
+	target := opt.Target{CoarsenFrom: 4 * threadsPerMultiprocessor * int64(d.multiprocessors), SharedMemory: d.maxShared}
+	return jit.NewCompiler(target, d.build)
+}
+
+func (d *Device) build(k *device.Kernel, optimised *opt.Program) (*program, error) {
+	m := ptx.NewModule(ptx.Arch(d.capability))
+	entry := m.Add(k.Name, optimised, k.Locate)
+	text := m.String()
+	jit.Dump(k.Name, text)
+	cubin, err := jit.Cached(fmt.Sprintf("cubin for sm_%d by driver %d\n%s", d.capability, d.driverVersion, text),
+		func() ([]byte, error) { return d.compile(text) })
+	if err != nil {
+		return nil, err
+	}
+	p := &program{kernel: k, sites: entry.Sites, strings: optimised.Strings}
+	if p.module, err = d.loadModule(cubin); err != nil {
+		return nil, err
+	}
+	if p.function, err = d.function(p.module, entry.Name); err == nil {
+		err = d.setMaxDynamicShared(p.function, d.maxShared)
+	}
+	if err == nil && entry.Prints {
+		p.output, err = d.printer.start(d)
+	}
+	if err != nil {
+		return nil, first(err, d.unload(p.module))
+	}
+	d.programs.mu.Lock()
+	defer d.programs.mu.Unlock()
+	p.id, d.programs.byID = uint32(len(d.programs.byID)), append(d.programs.byID, p)
+	return p, nil
+}
+
+// site returns the check or print that a kernel has named, or nil if the numbers are damaged.
+func (ps *programs) site(id, site uint32) (*program, *ir.Instr) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if int(id) >= len(ps.byID) || int(site) >= len(ps.byID[id].sites) {
+		return nil, nil
+	}
+	return ps.byID[id], ps.byID[id].sites[site]
+}
+
+func (ps *programs) close(d *Device) (err error) {
+	for _, p := range ps.byID {
+		err = first(err, d.unload(p.module))
+	}
+	return err
+}
+
+// launch stands between begin and end.
 func (s *Stream) launch(l *device.Launch) error {
-	return fmt.Errorf("%w: no compiler for kernel %s", device.ErrUnsupported, l.Kernel.Name)
+	call := &s.call
+	call.Args = append(call.Args[:0], make([]byte, ptx.HeaderSize)...)
+	p, err := s.dev.programs.compiler.Prepare(l, call)
+	if err != nil {
+		return fmt.Errorf("kernel %s: %w", l.Kernel.Name, err)
+	}
+	header := (*ptx.Header)(unsafe.Pointer(&call.Args[0]))
+	*header = ptx.Header{Fault: s.faultAddr, Record: s.recordAddr, Output: p.output, Program: p.id}
+	// Only an Over grid can take more than one turn.
+	limit, grid := &device.MaxGrid, &call.Grid
+	for z := 0; z < grid[2]; z += limit[2] {
+		for y := 0; y < grid[1]; y += limit[1] {
+			for x := 0; x < grid[0]; x += limit[0] {
+				header.Origin = [3]uint32{uint32(x), uint32(y), uint32(z)}
+				piece := [3]int{min(grid[0]-x, limit[0]), min(grid[1]-y, limit[1]), min(grid[2]-z, limit[2])}
+				if err := s.launchKernel(p.function, piece, l.Block, call.SharedBytes, call.Args); err != nil {
+					return fmt.Errorf("kernel %s: %w", l.Kernel.Name, err)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func (d *Device) decodePanic(r *ptx.Record) error {
-	return &device.Panic{Message: fmt.Sprintf("fault at site %d", r.Site)}
+	p, check := d.programs.site(r.Program, r.Site)
+	if check == nil {
+		return &device.Panic{Message: "a kernel has overwritten the stream's fault record"}
+	}
+	failure := &device.Panic{Kernel: p.kernel.Name, Message: ir.Format(check.Text, r.Args[:], p.strings)}
+	failure.File, failure.Line = p.kernel.Locate(check.Pos)
+	for axis := range 3 {
+		failure.Block[axis], failure.Thread[axis] = int(r.Block[axis]), int(r.Thread[axis])
+	}
+	return failure
 }
-
-func (d *Device) flushOutput() {}

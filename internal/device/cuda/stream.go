@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-gpu/weft/internal/device"
+	"github.com/weft-gpu/weft/internal/jit"
 	"github.com/weft-gpu/weft/internal/target/ptx"
 )
 
@@ -26,7 +27,8 @@ type Stream struct {
 	handle                uintptr // 0 once closed; changes under waitMu too
 	closing               bool
 	frame                 frame
-	allocated             uint64               // where the driver writes an allocation's address
+	allocated             uint64 // where the driver writes an allocation's address
+	call                  jit.Call
 	params                []byte               // a launch's parameter
 	paramList             [1]*byte             // cuLaunchKernel's kernelParams
 	slot                  atomic.Pointer[slot] // taken by the first launch or small download
@@ -137,7 +139,7 @@ func (s *Stream) report(target uint64) error {
 		return device.ErrClosed
 	}
 	err := s.drain(target)
-	s.dev.flushOutput()
+	s.dev.printer.flush(s.dev)
 	if s.panicked == nil && s.faulted() {
 		record := s.slot.Load().page.record
 		s.panicked = s.dev.decodePanic(&record)
@@ -203,7 +205,7 @@ func (s *Stream) Reset() error {
 	if err := s.settle(); err != nil {
 		return err
 	}
-	s.dev.flushOutput()
+	s.dev.printer.flush(s.dev)
 	if !s.faulted() {
 		return nil
 	}

@@ -1,5 +1,7 @@
 package ptx
 
+import "unsafe"
+
 // Header starts a kernel's one parameter. The launch's arguments follow it.
 type Header struct {
 	// Fault is the address of the stream's uint32 in device memory. It is zero until a thread
@@ -22,4 +24,20 @@ type Record struct {
 	Block, Thread [3]uint32
 	_             uint32
 	Args          [4]int64
+}
+
+// HeaderSize is where the arguments start.
+const HeaderSize = int64(unsafe.Sizeof(Header{}))
+
+// OutputWords is the length of the ring that kernels print into.
+const OutputWords = 1 << 17
+
+// Output is the print buffer. A thread takes room from Taken, waits until Read has made that room, and
+// writes its values and then, before them, Program<<32 | Site+1. The host zeroes what it has read.
+type Output struct {
+	Taken uint64
+	_     [15]uint64 // the two sides write separate cache lines
+	Read  uint64
+	_     [15]uint64
+	Ring  [OutputWords]uint64
 }

@@ -17,7 +17,7 @@ func makes(t kernel.Thread, n int, out []int) {
 }
 
 func grow(s []int) []int {
-	return append(s, 1) // want `^language.go:20:15: append may .*\n\tlanguage.go:27:14: appends calls a function literal in appends\n\tlanguage.go:26:34: a function literal in appends calls grow\n\tremedy: keep a count`
+	return append(s, 1) // want `^language.go:20:15: append may .*\n\tlanguage.go:27:15: appends calls a function literal in appends\n\tlanguage.go:26:34: a function literal in appends calls grow\n\tremedy: keep a count`
 }
 
 //weft:kernel

@@ -1,0 +1,181 @@
+// Package jit picks, for each launch, a compiled variant of its kernel, and compiles the missing ones.
+package jit
+
+import (
+	"encoding/binary"
+	"fmt"
+	"sync"
+
+	"github.com/weft-gpu/weft/internal/device"
+	"github.com/weft-gpu/weft/internal/opt"
+	"github.com/weft-gpu/weft/internal/opt/facts"
+)
+
+// These bound the time and memory that compiling can take, whatever a program launches.
+const (
+	maxFamilies = 256 // of one kernel; further launches share a family that fixes nothing
+	maxEager    = 6   // variants in a family, before a correct one will do in place of the best
+	maxVariants = 12  // before the general variant serves the rest
+)
+
+// Compiler keeps one device's compiled code, of type T. Any goroutine may use it.
+type Compiler[T any] struct {
+	target  opt.Target
+	build   func(*device.Kernel, *opt.Program) (T, error)
+	kernels sync.Map // *device.Kernel → *kernel[T]
+}
+
+// NewCompiler returns a Compiler that calls build once for each variant, perhaps concurrently for
+// different kernels.
+func NewCompiler[T any](target opt.Target, build func(*device.Kernel, *opt.Program) (T, error)) *Compiler[T] {
+	return &Compiler[T]{target: target, build: build}
+}
+
+// Call is how to run a variant. The size of a block is the launch's.
+type Call struct {
+	Grid        [3]int
+	SharedBytes int
+	// Args gets the program's arguments appended, so a caller can reuse it, or put a header first.
+	Args []byte
+}
+
+type kernel[T any] struct {
+	mu       sync.Mutex
+	flat     *opt.Flat
+	consts   [][2]int64 // the bounds of the argument bytes that are marked constant
+	families map[string]*family[T]
+	unfixed  [2]family[T] // for Grid and for Over
+	key      []byte
+	launch   facts.Launch
+}
+
+// A family is the variants for one block size and one set of constant arguments.
+type family[T any] struct {
+	fixed    bool
+	variants []*variant[T] // the most recently used first
+}
+
+type variant[T any] struct {
+	code   T
+	coarse int
+	guards *facts.Tape
+}
+
+// Prepare returns the code for l and fills in call. It allocates only when it compiles.
+func (c *Compiler[T]) Prepare(l *device.Launch, call *Call) (code T, err error) {
+	known, ok := c.kernels.Load(l.Kernel)
+	if !ok {
+		known, _ = c.kernels.LoadOrStore(l.Kernel, &kernel[T]{})
+	}
+	k := known.(*kernel[T])
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.flat == nil {
+		if err := k.load(l.Kernel); err != nil {
+			return code, err
+		}
+	}
+	k.launch = facts.Launch{Grid: l.Grid, Block: l.Block, Extent: l.Extent, Args: l.Args}
+	f := k.family(l)
+	v := f.find(&k.launch)
+	if v == nil {
+		if v, err = c.compile(k, f, l); err != nil {
+			return code, err
+		}
+	}
+	if err := c.checkShared(v.guards); err != nil {
+		return code, err
+	}
+	call.Grid, call.SharedBytes = l.Grid, int(v.guards.Output(0))
+	call.Grid[0] = (l.Grid[0] + v.coarse - 1) / v.coarse
+	call.Args = append(call.Args, l.Args...)
+	for i := 1; i < v.guards.Outputs(); i++ {
+		call.Args = binary.LittleEndian.AppendUint64(call.Args, uint64(v.guards.Output(i)))
+	}
+	return v.code, nil
+}
+
+func (k *kernel[T]) load(source *device.Kernel) (err error) {
+	if k.flat, err = opt.Flatten(source.IR, debugFor(source.Name)); err != nil {
+		return err
+	}
+	k.families = map[string]*family[T]{}
+	offsets, _ := source.IR.ArgLayout()
+	for i, p := range source.IR.Params {
+		if p.Const && p.Slice {
+			k.consts = append(k.consts, [2]int64{offsets[i] + 8, offsets[i] + 16})
+		} else if p.Const {
+			k.consts = append(k.consts, [2]int64{offsets[i], offsets[i] + p.Type.Size})
+		}
+	}
+	return nil
+}
+
+func (k *kernel[T]) family(l *device.Launch) *family[T] {
+	var over byte
+	if l.Over {
+		over = 1
+	}
+	k.key = append(k.key[:0], over)
+	for _, n := range l.Block {
+		k.key = binary.LittleEndian.AppendUint16(k.key, uint16(n))
+	}
+	for _, bounds := range k.consts {
+		k.key = append(k.key, l.Args[bounds[0]:bounds[1]]...)
+	}
+	f := k.families[string(k.key)]
+	if f == nil {
+		if len(k.families) == maxFamilies {
+			return &k.unfixed[over]
+		}
+		f = &family[T]{fixed: true}
+		k.families[string(k.key)] = f
+	}
+	return f
+}
+
+// find returns a variant whose guards have just been played for l, or nil if one should be compiled.
+func (f *family[T]) find(l *facts.Launch) *variant[T] {
+	var best *variant[T]
+	for i, v := range f.variants {
+		switch fit := v.guards.Play(l); {
+		// The general variant has no guards, so it seems exact to every launch.
+		case fit == facts.Exact && i < maxVariants:
+			copy(f.variants[1:i+1], f.variants[:i])
+			f.variants[0] = v
+			return v
+		case fit == facts.Wrong || len(f.variants) < maxEager:
+		case best == nil || v.guards.Assumptions() > best.guards.Assumptions():
+			best = v
+		}
+	}
+	return best
+}
+
+func (c *Compiler[T]) compile(k *kernel[T], f *family[T], l *device.Launch) (*variant[T], error) {
+	program, err := opt.Optimize(k.flat, opt.Request{
+		Target: c.target, Over: l.Over, Launch: &k.launch, FixBlock: f.fixed, FixConsts: f.fixed,
+		Modest: len(f.variants) >= maxEager, General: len(f.variants) == maxVariants,
+		Debug: debugFor(l.Kernel.Name),
+	})
+	if err != nil {
+		return nil, err
+	}
+	v := &variant[T]{coarse: program.Coarse, guards: program.Guards}
+	v.guards.Play(&k.launch)
+	if err := c.checkShared(v.guards); err != nil {
+		return nil, err
+	}
+	if v.code, err = c.build(l.Kernel, program); err != nil {
+		return nil, err
+	}
+	f.variants = append(f.variants, v)
+	return v, nil
+}
+
+func (c *Compiler[T]) checkShared(played *facts.Tape) error {
+	if size, limit := played.Output(0), c.target.SharedMemory; limit > 0 && size > int64(limit) {
+		return fmt.Errorf("too much shared memory: a block needs %d bytes, and the device has %d", size, limit)
+	}
+	return nil
+}

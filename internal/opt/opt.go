@@ -1,0 +1,95 @@
+// Package opt is the optimiser that all targets share.
+//
+// Flatten turns a kernel into one function of scalars. Optimize specialises that for a launch, and
+// gives a Program together with the guards under which other launches may use it. passes.go lists
+// the passes of both, in order.
+package opt
+
+import (
+	"io"
+
+	"github.com/weft-gpu/weft/internal/ir"
+	"github.com/weft-gpu/weft/internal/opt/facts"
+)
+
+// Target is what the optimiser needs to know about a device.
+type Target struct {
+	// KeepChecks keeps the checks of unchecked kernels.
+	KeepChecks bool
+	// CoarsenFrom is the least number of Over threads for which one hardware thread may do the work of
+	// several. Zero means never.
+	CoarsenFrom int64
+	// SharedMemory is the most bytes of shared memory in a block. Zero means no limit.
+	SharedMemory int
+}
+
+// Request says what to compile a kernel for.
+type Request struct {
+	Target Target
+	Over   bool
+	Launch *facts.Launch
+	// General takes no more from Launch than FixBlock and FixConsts say, so the program has no guards.
+	General bool
+	// FixBlock and FixConsts compile in the launch's block size and its parameters marked constant.
+	// No guard covers them: the caller keeps such programs apart.
+	FixBlock, FixConsts bool
+	// Modest leaves out the gains that depend on alignment or on a divisor, whose guards fail often.
+	Modest bool
+	Debug  Debug
+}
+
+// Debug holds the switches for working on the optimiser.
+type Debug struct {
+	Verify bool      // check the IR after every pass
+	Dump   io.Writer // receives the IR after every pass
+}
+
+// Program is a kernel ready for a target.
+//
+// Func has no parameters, calls, closures, copies or clears. Its values are scalars and short vectors.
+// It reads the launch's arguments with arg and argaddr, and returns at once in the threads that an Over
+// launch leaves out. Its variables and its one allocation of shared memory are aligned to 16 bytes, and it
+// zeroes them itself.
+type Program struct {
+	Func    *ir.Func
+	Strings string // the string pool
+	// ArgSize counts the launch's argument bytes and the 8 bytes after them for each derived argument.
+	ArgSize int64
+	// Block is the size of a block, or zeros if the program takes any.
+	Block [3]int
+	// Coarse is how many Over threads along x each hardware thread stands for. It divides the grid.
+	Coarse int
+	// Pieces tells that the grid may be beyond CUDA's limits.
+	Pieces bool
+	// Guards tells which launches may run the program. Its outputs are the bytes of shared memory,
+	// then the derived arguments.
+	Guards *facts.Tape
+	// Notes tell what became of the checks and variables.
+	Notes []Note
+}
+
+// Note is a remark on one place in a kernel.
+type Note struct {
+	Pos  *ir.Pos
+	Kind NoteKind
+	Text string // a check's format, or a variable's size
+}
+
+// NoteKind says what a Note is about.
+type NoteKind uint8
+
+// The kinds of note.
+const (
+	CheckRemains NoteKind = iota
+	CheckBeforeLoop
+	CheckAtLaunch
+	LocalMemory
+)
+
+// Refusal is a construct that cannot be compiled, found after inlining.
+type Refusal struct {
+	Pos          *ir.Pos
+	What, Remedy string
+}
+
+func (r *Refusal) Error() string { return r.What + "; " + r.Remedy }

@@ -1,0 +1,149 @@
+package opt
+
+import (
+	"fmt"
+
+	"github.com/weft-gpu/weft/internal/ir"
+	"github.com/weft-gpu/weft/internal/opt/facts"
+)
+
+// unit is a kernel on its way through the passes.
+type unit struct {
+	f      *ir.Func
+	kernel *ir.Kernel
+	pool   *stringPool
+	debug  Debug
+	// progress is set by a pass that may have made work for an earlier one.
+	progress bool
+
+	// Only Optimize has the rest.
+	request     Request
+	program     *Program
+	graph       *facts.Graph
+	slices      map[int64]facts.Slice // by offset among the arguments
+	derived     []facts.Ref
+	sharedBytes facts.Ref
+}
+
+// A pass is a function, or a group that repeats while it makes progress.
+type pass struct {
+	name   string
+	run    func(*unit)
+	group  []pass
+	rounds int
+}
+
+var flattening = []pass{
+	{name: "enter", run: enter},
+	{rounds: 1000, group: []pass{
+		{name: "inline", run: inline},
+		{name: "split", run: split},
+		{name: "promote", run: promote},
+	}},
+	{name: "simplify", run: simplify},
+	{name: "refuse unresolved", run: refuseUnresolved},
+	{name: "refuse shared misuse", run: refuseSharedMisuse},
+	{name: "refuse escapes", run: refuseEscapes},
+	{name: "lower bulk", run: lowerBulk},
+}
+
+var optimising = []pass{
+	{name: "specialise", run: specialise},
+	{name: "lay out shared", run: layOutShared},
+	{rounds: 6, group: []pass{
+		{name: "unroll fully", run: unrollFully},
+		{name: "promote", run: promote},
+		{name: "fix constants", run: fixConstants},
+	}},
+	{name: "mark read-only", run: markReadOnly},
+	{name: "hoist", run: hoist},
+	{name: "follow counters", run: followCounters},
+	{name: "prove", run: prove},
+	{name: "version", run: version},
+	{name: "coarsen", run: coarsen},
+	{name: "lower global index", run: lowerGlobalIndex},
+	{name: "unroll partly", run: unrollPartly},
+	{name: "prove", run: prove},
+	{name: "split addresses", run: splitAddresses},
+	{name: "vectorise", run: vectorise},
+	{name: "narrow and divide by invariants", run: narrow},
+	{name: "divide by constants", run: divideByConstants},
+	{name: "fuse", run: fuse},
+	{name: "converge", run: converge},
+	{name: "hoist", run: hoist},
+	{name: "schedule", run: schedule},
+	{name: "poll", run: addPolls},
+}
+
+func (u *unit) run(passes []pass) {
+	for _, p := range passes {
+		for round := 0; round < p.rounds && (round == 0 || u.progress); round++ {
+			u.progress = false
+			u.run(p.group)
+		}
+		if p.run == nil {
+			continue
+		}
+		p.run(u)
+		if u.debug.Dump != nil {
+			_, _ = fmt.Fprintf(u.debug.Dump, "// %s after %s\n%s\n", u.kernel.Name, p.name, u.f) // only a diagnostic
+		}
+		if u.debug.Verify {
+			if err := ir.Verify(u.f); err != nil {
+				panic(brokenPass{fmt.Errorf("internal error in Weft's compiler: after pass %q: %w", p.name, err)})
+			}
+		}
+	}
+}
+
+type brokenPass struct{ err error }
+
+func catch(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case *Refusal:
+		*err = cause
+	case brokenPass:
+		*err = cause.err
+	default:
+		panic(cause)
+	}
+}
+
+// Flat is a kernel as one function of scalars. Nothing changes it, so compilations may share it.
+type Flat struct {
+	f       *ir.Func
+	kernel  *ir.Kernel
+	strings string
+}
+
+// Flatten does the work that no launch affects. Its error is a *Refusal, unless debug.Verify finds a fault.
+func Flatten(k *ir.Kernel, debug Debug) (_ *Flat, err error) {
+	defer catch(&err)
+	u := &unit{f: k.Func, kernel: k, pool: &stringPool{}, debug: debug}
+	u.run(flattening)
+	return &Flat{u.f, k, u.pool.text}, nil
+}
+
+// Optimize compiles flat for a launch.
+func Optimize(flat *Flat, request Request) (_ *Program, err error) {
+	defer catch(&err)
+	offsets, size := flat.kernel.ArgLayout()
+	u := &unit{
+		f: flat.f, kernel: flat.kernel, pool: &stringPool{flat.strings}, debug: request.Debug, request: request,
+		program: &Program{ArgSize: size, Coarse: 1}, slices: map[int64]facts.Slice{},
+	}
+	if u.graph = facts.NewGraph(request.Launch); request.General {
+		u.graph = facts.NewGraph(nil)
+	}
+	for i, p := range flat.kernel.Params {
+		if p.Slice {
+			u.slices[offsets[i]] = facts.Slice{Offset: offsets[i], ElemSize: p.Type.Size}
+		}
+	}
+	u.run(optimising)
+	u.noteWhatRemains()
+	u.program.Func, u.program.Strings = u.f, u.pool.text
+	u.program.Guards = u.graph.Tape(append([]facts.Ref{u.sharedBytes}, u.derived...))
+	return u.program, nil
+}

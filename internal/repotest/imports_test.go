@@ -1,0 +1,71 @@
+package repotest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers lists the packages from the bottom up. A package may import from its own layer and those below.
+var layers = [][]string{
+	{"internal/floats", "internal/goruntime", "internal/simt", "weftimpl/source"},
+	{"kernel/..."},
+	{"internal/ir/..."},
+	{"internal/opt/...", "internal/interp/..."},
+	{"internal/target/..."},
+	{"internal/device"},
+	{"internal/jit/..."},
+	{"internal/device/..."},
+	{"internal/core", "internal/devices"},
+	{"."},
+	{"weftimpl", "wefttest", "internal/devtime"},
+	{"internal/frontend/..."},
+	{"internal/generate/..."},
+	{"internal/conformance/...", "internal/demo/...", "internal/randkernel/..."},
+	{"bench/...", "cmd/...", "examples/...", "internal/pack", "internal/repotest"},
+}
+
+// layerOf returns the lowest layer that matches a package of this module, or -1.
+func layerOf(importPath string) int {
+	return slices.IndexFunc(layers, func(patterns []string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool {
+			base, wild := strings.CutSuffix(strings.TrimSuffix(weftModule+"/"+pattern, "/."), "/...")
+			return importPath == base || wild && within(importPath, base)
+		})
+	})
+}
+
+func within(importPath, base string) bool { return strings.HasPrefix(importPath+"/", base+"/") }
+
+func TestImportsRunOneWay(t *testing.T) {
+	for _, system := range []string{"linux", "windows", "darwin"} {
+		listed := shell{root, []string{"GOOS=" + system}}.run(t, "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+		for line := range strings.Lines(listed) {
+			fields := strings.Fields(line)
+			importer, imports := fields[0], fields[1:]
+			if layerOf(importer) < 0 {
+				t.Fatalf("%s is in no layer: add it to this test's table", importer)
+			}
+			for _, imported := range imports {
+				if layerOf(imported) > layerOf(importer) {
+					t.Errorf("on %s, %s imports %s, which is above it", system, importer, imported)
+				}
+			}
+		}
+	}
+}
+
+func TestProgramsLinkNoGenerator(t *testing.T) {
+	allowed := []string{weftModule, "github.com/ebitengine/purego", "golang.org/x/sys"}
+	listed := shell{root, []string{"CGO_ENABLED=0"}}.run(t, "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./examples/saxpy")
+	linked := strings.Fields(listed)
+	if !slices.Contains(linked, weftModule+"/weftimpl") {
+		t.Fatalf("the example has no generated code: it links %v", linked)
+	}
+	for _, p := range linked {
+		foreign := !slices.ContainsFunc(allowed, func(base string) bool { return within(p, base) })
+		if foreign || within(p, weftModule+"/internal/frontend") || within(p, weftModule+"/internal/generate") {
+			t.Errorf("a program that imports only weft and kernel links %s", p)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+// Package ptx writes optimised kernels as NVIDIA's PTX.
+//
+// An integer of 8 or 16 bits, or a small float, stands in the low bits of a 32-bit register, and
+// whatever reads the others extends it first. A pointer into shared memory has 32 bits. Every
+// floating-point operation names its rounding, so that the driver fuses nothing more.
+package ptx
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/weft-gpu/weft/internal/ir"
+	"github.com/weft-gpu/weft/internal/opt"
+)
+
+// Arch is a compute capability: 90 for sm_90.
+type Arch int
+
+// newestArch is the last that has anything for these kernels. A driver compiles its PTX for later GPUs.
+const newestArch = 90
+
+// ParseArch reads a name such as sm_90 or sm_90a.
+func ParseArch(name string) (Arch, error) {
+	if !regexp.MustCompile(`^sm_(7[025]|8[0679]|90|1[0-2][0-9])[af]?$`).MatchString(name) {
+		return 0, fmt.Errorf("unknown architecture %q: name one from sm_70 on, such as sm_80 or sm_90", name)
+	}
+	n, err := strconv.Atoi(strings.TrimRight(name[len("sm_"):], "af"))
+	return Arch(n), err
+}
+
+// Locator gives the Go line of a position, or 0.
+type Locator func(*ir.Pos) (file string, line int)
+
+// Module is PTX text under construction.
+type Module struct {
+	arch     Arch
+	files    map[string]int
+	names    map[string]bool
+	head     strings.Builder
+	entries  strings.Builder
+	maxParam int64
+}
+
+// Entry describes one kernel of a module.
+type Entry struct {
+	Name string
+	// Sites lists the checks and prints, which the device reports by their index.
+	Sites  []*ir.Instr
+	Prints bool
+}
+
+// NewModule returns a module without kernels.
+func NewModule(arch Arch) *Module {
+	return &Module{arch: min(arch, newestArch), files: map[string]int{}, names: map[string]bool{}}
+}
+
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+// Add writes a kernel.
+func (m *Module) Add(name string, p *opt.Program, locate Locator) Entry {
+	// The suffix keeps clear of the names that PTX reserves.
+	name = strings.TrimLeft(notInNames.ReplaceAllString(name+"_kernel", "_"), "_0123456789")
+	for stem, i := name, 2; m.names[name]; i++ {
+		name = stem + strconv.Itoa(i)
+	}
+	m.names[name], m.maxParam = true, max(m.maxParam, HeaderSize+p.ArgSize)
+	e := newEmitter(m, name, p, locate)
+	e.kernel()
+	return e.Entry
+}
+
+func (m *Module) String() string {
+	version := "7.8"
+	if m.maxParam > 4096 {
+		version = "8.1"
+	}
+	return fmt.Sprintf(".version %s\n.target sm_%d\n.address_size 64\n\n%s%s", version, m.arch, &m.head, &m.entries)
+}
+
+func (m *Module) file(path string) int {
+	if m.files[path] == 0 {
+		m.files[path] = len(m.files) + 1
+		plain := strings.Map(func(c rune) rune {
+			switch {
+			case c == '\\':
+				return '/'
+			case c < ' ' || c > '~' || c == '"': // ptxas takes only ASCII
+				return '?'
+			}
+			return c
+		}, path)
+		fmt.Fprintf(&m.head, ".file %d \"%s\"\n", m.files[path], plain)
+	}
+	return m.files[path]
+}
+
+// data defines constant bytes.
+func (m *Module) data(name string, data []byte) {
+	fmt.Fprintf(&m.head, ".global .align 16 .b8 %s[%d] = {", name, len(data)+1)
+	for i, b := range data {
+		if i%32 == 0 {
+			m.head.WriteString("\n\t")
+		}
+		m.head.WriteString(strconv.Itoa(int(b)))
+		m.head.WriteByte(',')
+	}
+	m.head.WriteString("0};\n") // an array may not be empty
+}

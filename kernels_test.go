@@ -1,0 +1,76 @@
+package weft_test
+
+import "github.com/weft-gpu/weft/kernel"
+
+//go:generate go run ./cmd/weft generate
+
+//weft:kernel
+func saxpy(t kernel.Thread, a float32, x, y []float32) {
+	i := t.Global()
+	y[i] += a * x[i] // saxpy's access
+}
+
+//weft:kernel
+func sum(t kernel.Thread, in, out []float32) {
+	part := kernel.Shared[[256]float32](t)
+	me := t.Index().X
+	part[me] = in[t.Global()] // sum's access
+	for step := 128; step > 0; step /= 2 {
+		t.Sync()
+		if me < step {
+			part[me] += part[me+step]
+		}
+	}
+	if me == 0 {
+		kernel.AtomicAdd(&out[0], part[0])
+	}
+}
+
+//weft:kernel
+func visit(t kernel.Thread, width, height int, visits []int32) {
+	x, y, z := t.Global3()
+	kernel.AtomicAdd(&visits[(z*height+y)*width+x], 1)
+}
+
+//weft:kernel
+func shape(t kernel.Thread, out []kernel.Dim) {
+	if x, y, z := t.Global3(); x+y+z == 0 {
+		out[0], out[1] = t.GridDim(), t.BlockDim()
+	}
+}
+
+//weft:kernel
+func stage(t kernel.Thread, n int, out []int32) {
+	words := kernel.SharedSlice[int32](t, n)
+	words[t.Index().X] = 7
+	t.Sync()
+	out[0] = words[n-1] + words[0]
+}
+
+// A record has padding, and fields of many sizes.
+type record struct {
+	Flag  bool
+	Big   int64
+	Small [3]int16
+	Real  float32
+}
+
+//weft:kernel
+func gather(t kernel.Thread, flag bool, small [3]int16, out []record, big int64, f float32, whole record) {
+	out[0], out[1] = record{flag, big, small, f}, whole
+}
+
+// await polls a flag so many times, and then adds one to done.
+//
+//weft:kernel
+func await(t kernel.Thread, polls int, flag, done []int32) {
+	for range polls {
+		if kernel.AtomicAdd(&flag[0], 0) != 0 {
+			break
+		}
+	}
+	done[0]++
+}
+
+//weft:kernel
+func raise(t kernel.Thread, flag []int32) { kernel.AtomicAdd(&flag[0], 1) }
