@@ -169,11 +169,11 @@ kernel @"raise" ("flag" []i32) @"github.com/weft-gpu/weft_test.raise$kernel"
 
 kernel @"saxpy" ("a" f32, "x" []f32, "y" []f32) @"github.com/weft-gpu/weft_test.saxpy$kernel"
 
-kernel @"shape" ("out" []{i64, i64, i64}) @"github.com/weft-gpu/weft_test.shape$kernel"
+kernel @"shape" ("out" []{i64, i64, i64}) @"github.com/weft-gpu/weft_test.shape$kernel" cooperative "its block's coordinates"
 
-kernel @"stage" ("n" i64, "out" []i32) @"github.com/weft-gpu/weft_test.stage$kernel"
+kernel @"stage" ("n" i64, "out" []i32) @"github.com/weft-gpu/weft_test.stage$kernel" synchronizes cooperative "shared memory"
 
-kernel @"sum" ("in" []f32, "out" []f32) @"github.com/weft-gpu/weft_test.sum$kernel"
+kernel @"sum" ("in" []f32, "out" []f32) @"github.com/weft-gpu/weft_test.sum$kernel" synchronizes cooperative "shared memory"
 
 kernel @"visit" ("width" i64, "height" i64, "visits" []i32) @"github.com/weft-gpu/weft_test.visit$kernel"
 

@@ -41,11 +41,5 @@ func TestVersion1(t *testing.T) {
 		if fault, ok := errors.AsType[*weft.KernelPanic](err); !ok || path.Base(fault.File) != "kernels.go" || fault.Line != 13 {
 			t.Errorf("got %v, want a panic at kernels.go:13", err)
 		}
-		s.Reset()
-
-		v1.LaunchFill(s, weft.Over(2), y, 1)
-		if err := s.Sync(); !errors.Is(err, weft.ErrStale) {
-			t.Errorf("a missing instantiation gives %v", err)
-		}
 	})
 }

@@ -302,11 +302,11 @@ kernel @"BlackScholes" ("call" []f32, "put" []f32, "price" []f32, "strike" []f32
 
 kernel @"Copy" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/bench/kernels.Copy$kernel"
 
-kernel @"Dot" ("total" []f32, "x" []f32, "y" []f32) @"github.com/weft-gpu/weft/bench/kernels.Dot$kernel"
+kernel @"Dot" ("total" []f32, "x" []f32, "y" []f32) @"github.com/weft-gpu/weft/bench/kernels.Dot$kernel" synchronizes cooperative "shared memory"
 
 kernel @"Empty" () @"github.com/weft-gpu/weft/bench/kernels.Empty$kernel"
 
-kernel @"Histogram" ("counts" []i32, "values" []i32) @"github.com/weft-gpu/weft/bench/kernels.Histogram$kernel"
+kernel @"Histogram" ("counts" []i32, "values" []i32) @"github.com/weft-gpu/weft/bench/kernels.Histogram$kernel" synchronizes cooperative "shared memory"
 
 kernel @"Mandelbrot" ("steps" []i32, "n" i64, "limit" i64) @"github.com/weft-gpu/weft/bench/kernels.Mandelbrot$kernel"
 
@@ -314,7 +314,7 @@ kernel @"Matmul" ("c" []f32, "a" []f32, "b" []f32, "n" i64) @"github.com/weft-gp
 
 kernel @"NBody" ("pull" []f32, "bodies" []{f32, f32, f32, f32}) @"github.com/weft-gpu/weft/bench/kernels.NBody$kernel"
 
-kernel @"Reduce" ("total" []f32, "x" []f32) @"github.com/weft-gpu/weft/bench/kernels.Reduce$kernel"
+kernel @"Reduce" ("total" []f32, "x" []f32) @"github.com/weft-gpu/weft/bench/kernels.Reduce$kernel" synchronizes cooperative "a warp operation"
 
 kernel @"SparseProduct" ("y" []f32, "starts" []i32, "columns" []i32, "values" []f32, "x" []f32) @"github.com/weft-gpu/weft/bench/kernels.SparseProduct$kernel"
 
@@ -322,9 +322,9 @@ kernel @"Stencil2D" ("dst" []f32, "src" []f32, "n" i64) @"github.com/weft-gpu/we
 
 kernel @"Stencil3D" ("dst" []f32, "src" []f32, "n" i64) @"github.com/weft-gpu/weft/bench/kernels.Stencil3D$kernel"
 
-kernel @"TiledMatmul" ("c" []f32, "a" []f32, "b" []f32, "n" i64) @"github.com/weft-gpu/weft/bench/kernels.TiledMatmul$kernel"
+kernel @"TiledMatmul" ("c" []f32, "a" []f32, "b" []f32, "n" i64) @"github.com/weft-gpu/weft/bench/kernels.TiledMatmul$kernel" synchronizes cooperative "shared memory"
 
-kernel @"Transpose" ("dst" []f32, "src" []f32, "n" i64) @"github.com/weft-gpu/weft/bench/kernels.Transpose$kernel"
+kernel @"Transpose" ("dst" []f32, "src" []f32, "n" i64) @"github.com/weft-gpu/weft/bench/kernels.Transpose$kernel" synchronizes cooperative "shared memory"
 
 kernel @"Triad" ("a" []f32, "b" []f32, "c" []f32, "scale" f32) @"github.com/weft-gpu/weft/bench/kernels.Triad$kernel"
 

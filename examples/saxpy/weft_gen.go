@@ -65,7 +65,7 @@ const weftIR = `weft-ir 1
 
 kernel @"saxpy" ("a" f32, "x" []f32, "y" []f32) @"github.com/weft-gpu/weft/examples/saxpy.saxpy$kernel"
 
-kernel @"sum" ("in" []f32, "out" []f32) @"github.com/weft-gpu/weft/examples/saxpy.sum$kernel"
+kernel @"sum" ("in" []f32, "out" []f32) @"github.com/weft-gpu/weft/examples/saxpy.sum$kernel" synchronizes cooperative "shared memory"
 
 func @"github.com/weft-gpu/weft/examples/saxpy.saxpy" (%0 {}, %1 f32, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/examples/saxpy.saxpy" {
 	%4 i64 = global.index #0 :2

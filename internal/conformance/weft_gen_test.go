@@ -1076,17 +1076,17 @@ kernel @"addScaled[uint8]" ("a" i8, "x" []i8, "y" []i8, "out" []i8) @"github.com
 
 kernel @"apply" ("calls" []{i32, f32, f32, f32}) @"github.com/weft-gpu/weft/internal/conformance.apply$kernel"
 
-kernel @"atomicEdges[float32]" ("edges" []f32, "cells" []f32, "out" [][3]{f32, f32, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[float32]$kernel"
+kernel @"atomicEdges[float32]" ("edges" []f32, "cells" []f32, "out" [][3]{f32, f32, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[float32]$kernel" cooperative "shared memory"
 
-kernel @"atomicEdges[float64]" ("edges" []f64, "cells" []f64, "out" [][3]{f64, f64, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[float64]$kernel"
+kernel @"atomicEdges[float64]" ("edges" []f64, "cells" []f64, "out" [][3]{f64, f64, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[float64]$kernel" cooperative "shared memory"
 
-kernel @"atomicEdges[int32]" ("edges" []i32, "cells" []i32, "out" [][3]{i32, i32, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[int32]$kernel"
+kernel @"atomicEdges[int32]" ("edges" []i32, "cells" []i32, "out" [][3]{i32, i32, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[int32]$kernel" cooperative "shared memory"
 
-kernel @"atomicEdges[int]" ("edges" []i64, "cells" []i64, "out" [][3]{i64, i64, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[int]$kernel"
+kernel @"atomicEdges[int]" ("edges" []i64, "cells" []i64, "out" [][3]{i64, i64, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[int]$kernel" cooperative "shared memory"
 
-kernel @"atomicEdges[uint32]" ("edges" []i32, "cells" []i32, "out" [][3]{i32, i32, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[uint32]$kernel"
+kernel @"atomicEdges[uint32]" ("edges" []i32, "cells" []i32, "out" [][3]{i32, i32, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}, {i32, i32}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[uint32]$kernel" cooperative "shared memory"
 
-kernel @"atomicEdges[uint64]" ("edges" []i64, "cells" []i64, "out" [][3]{i64, i64, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[uint64]$kernel"
+kernel @"atomicEdges[uint64]" ("edges" []i64, "cells" []i64, "out" [][3]{i64, i64, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}, {i64, i64}}) @"github.com/weft-gpu/weft/internal/conformance.atomicEdges[uint64]$kernel" cooperative "shared memory"
 
 kernel @"complexes[complex128]" ("edges" []{f64, f64}, "out" []{{f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, {f64, f64}, bool, bool, {f32, f32}, {f64, f64}}) @"github.com/weft-gpu/weft/internal/conformance.complexes[complex128]$kernel"
 
@@ -1094,13 +1094,13 @@ kernel @"complexes[complex64]" ("edges" []{f32, f32}, "out" []{{f32, f32}, {f32,
 
 kernel @"composites" ("data" []i32, "out" []{i32, i32, i32, i32, i32, i32, i32, i32}) @"github.com/weft-gpu/weft/internal/conformance.composites$kernel"
 
-kernel @"contend[float32]" ("in" []f32, "out" []{f32, f32, f32, f32, f32, f32}) @"github.com/weft-gpu/weft/internal/conformance.contend[float32]$kernel"
+kernel @"contend[float32]" ("in" []f32, "out" []{f32, f32, f32, f32, f32, f32}) @"github.com/weft-gpu/weft/internal/conformance.contend[float32]$kernel" synchronizes cooperative "shared memory"
 
-kernel @"contend[float64]" ("in" []f64, "out" []{f64, f64, f64, f64, f64, f64}) @"github.com/weft-gpu/weft/internal/conformance.contend[float64]$kernel"
+kernel @"contend[float64]" ("in" []f64, "out" []{f64, f64, f64, f64, f64, f64}) @"github.com/weft-gpu/weft/internal/conformance.contend[float64]$kernel" synchronizes cooperative "shared memory"
 
-kernel @"contend[int32]" ("in" []i32, "out" []{i32, i32, i32, i32, i32, i32}) @"github.com/weft-gpu/weft/internal/conformance.contend[int32]$kernel"
+kernel @"contend[int32]" ("in" []i32, "out" []{i32, i32, i32, i32, i32, i32}) @"github.com/weft-gpu/weft/internal/conformance.contend[int32]$kernel" synchronizes cooperative "shared memory"
 
-kernel @"contend[int]" ("in" []i64, "out" []{i64, i64, i64, i64, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.contend[int]$kernel"
+kernel @"contend[int]" ("in" []i64, "out" []{i64, i64, i64, i64, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.contend[int]$kernel" synchronizes cooperative "shared memory"
 
 kernel @"control" ("data" []i32, "out" []{i32, i32, i32, i32, i32, i32, i32, i32}) @"github.com/weft-gpu/weft/internal/conformance.control$kernel"
 
@@ -1108,7 +1108,7 @@ kernel @"convertSmall" ("out" []{{i16}, {i16}, f32, f32, [3]f32, [3]f32}) @"gith
 
 kernel @"countFar" ("from" i64, "found" []i64) @"github.com/weft-gpu/weft/internal/conformance.countFar$kernel"
 
-kernel @"diverge" ("barriers" bool, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.diverge$kernel"
+kernel @"diverge" ("barriers" bool, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.diverge$kernel" synchronizes cooperative "a barrier"
 
 kernel @"divide[int32]" ("by" i32, "in" []i32, "out" [][2]i32) @"github.com/weft-gpu/weft/internal/conformance.divide[int32]$kernel"
 
@@ -1120,9 +1120,9 @@ kernel @"divide[uint64]" ("by" i64, "in" []i64, "out" [][2]i64) @"github.com/wef
 
 kernel @"double" ("in" []f32, "out" []f32) @"github.com/weft-gpu/weft/internal/conformance.double$kernel"
 
-kernel @"fail" ("kind" i64, "a" i64, "b" i64, "whole" []i32) @"github.com/weft-gpu/weft/internal/conformance.fail$kernel"
+kernel @"fail" ("kind" i64, "a" i64, "b" i64, "whole" []i32) @"github.com/weft-gpu/weft/internal/conformance.fail$kernel" cooperative "its block's coordinates"
 
-kernel @"failAmongBarriers" ("culprit" i64, "index" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.failAmongBarriers$kernel"
+kernel @"failAmongBarriers" ("culprit" i64, "index" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.failAmongBarriers$kernel" synchronizes cooperative "shared memory"
 
 kernel @"failInLoop" ("kind" i64, "n" i64, "step" i64, "a" []i32, "b" []i32, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.failInLoop$kernel"
 
@@ -1134,7 +1134,7 @@ kernel @"functionValues" ("data" []i32, "out" []{i32, i32, i32, i32, i32}) @"git
 
 kernel @"gather" ("indices" []i32, "in" []i32, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.gather$kernel" unchecked
 
-kernel @"handOn" ("started" []i32, "finished" []i32, "row" []i32) @"github.com/weft-gpu/weft/internal/conformance.handOn$kernel"
+kernel @"handOn" ("started" []i32, "finished" []i32, "row" []i32) @"github.com/weft-gpu/weft/internal/conformance.handOn$kernel" synchronizes cooperative "shared memory"
 
 kernel @"integers[conformance.weekday]" ("edges" []i8, "out" []{i8, i8, i8, i8, i8, i8, i8, i8, i8, i8, i8, i8, i8, i8, i8, i8, [4]i8, [4]i8, [12]i8, {bool, bool, bool, bool, bool, bool}, [3]i64, [6]i64, f32, f64}) @"github.com/weft-gpu/weft/internal/conformance.integers[github.com/weft-gpu/weft/internal/conformance.weekday]$kernel"
 
@@ -1154,7 +1154,7 @@ kernel @"integers[uintptr]" ("edges" []i64, "out" []{i64, i64, i64, i64, i64, i6
 
 kernel @"layout" ("first" i8, "s.tag" i8, "s.records" []{bool, f64, [3]i8, {i16}, {f32, f32}, {i16, i64}, i8}, "s.pattern" {bool, f64, [3]i8, {i16}, {f32, f32}, {i16, i64}, i8}, "s.nested.taps" [5]i16, "s.nested.sizes" []i64, "on" bool, "z" {f64, f64}, "last" i16) @"github.com/weft-gpu/weft/internal/conformance.layout$kernel"
 
-kernel @"locate" ("out" []{{i64, i64, i64}, {i64, i64, i64}, {i64, i64, i64}, {i64, i64, i64}, {i64, i64, i64}, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.locate$kernel"
+kernel @"locate" ("out" []{{i64, i64, i64}, {i64, i64, i64}, {i64, i64, i64}, {i64, i64, i64}, {i64, i64, i64}, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.locate$kernel" cooperative "its block's coordinates"
 
 kernel @"locked" ("lock" []i32, "total" []i64) @"github.com/weft-gpu/weft/internal/conformance.locked$kernel"
 
@@ -1162,11 +1162,11 @@ kernel @"markBits[int32]" ("masks" []i32, "tickets" []i32) @"github.com/weft-gpu
 
 kernel @"markBits[uint64]" ("masks" []i64, "tickets" []i32) @"github.com/weft-gpu/weft/internal/conformance.markBits[uint64]$kernel"
 
-kernel @"orders[float32]" ("order" i32, "scope" i32, "cells" []f32, "out" [][6][3]f32) @"github.com/weft-gpu/weft/internal/conformance.orders[float32]$kernel"
+kernel @"orders[float32]" ("order" i32, "scope" i32, "cells" []f32, "out" [][6][3]f32) @"github.com/weft-gpu/weft/internal/conformance.orders[float32]$kernel" cooperative "shared memory"
 
-kernel @"orders[int32]" ("order" i32, "scope" i32, "cells" []i32, "out" [][6][3]i32) @"github.com/weft-gpu/weft/internal/conformance.orders[int32]$kernel"
+kernel @"orders[int32]" ("order" i32, "scope" i32, "cells" []i32, "out" [][6][3]i32) @"github.com/weft-gpu/weft/internal/conformance.orders[int32]$kernel" cooperative "shared memory"
 
-kernel @"orders[uint64]" ("order" i32, "scope" i32, "cells" []i64, "out" [][6][3]i64) @"github.com/weft-gpu/weft/internal/conformance.orders[uint64]$kernel"
+kernel @"orders[uint64]" ("order" i32, "scope" i32, "cells" []i64, "out" [][6][3]i64) @"github.com/weft-gpu/weft/internal/conformance.orders[uint64]$kernel" cooperative "shared memory"
 
 kernel @"otherPackages" ("sorted" []i32, "out" [][6]i64) @"github.com/weft-gpu/weft/internal/conformance.otherPackages$kernel"
 
@@ -1184,7 +1184,7 @@ kernel @"reals[float32]" ("edges" []f32, "out" []{f32, f32, f32, f32, f32, f32, 
 
 kernel @"reals[float64]" ("edges" []f64, "out" []{f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, [7]f64, {bool, bool, bool, bool, bool, bool}, bool, f32, f64, [4]i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.reals[float64]$kernel"
 
-kernel @"reconverge" ("out" [][2]i64) @"github.com/weft-gpu/weft/internal/conformance.reconverge$kernel"
+kernel @"reconverge" ("out" [][2]i64) @"github.com/weft-gpu/weft/internal/conformance.reconverge$kernel" synchronizes cooperative "a warp operation"
 
 kernel @"reduceRows[conformance.point, conformance.chaining]" ("c" {}, "width" i64, "in" []{i64, i64}, "out" []{i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.reduceRows[github.com/weft-gpu/weft/internal/conformance.point, github.com/weft-gpu/weft/internal/conformance.chaining]$kernel"
 
@@ -1192,7 +1192,7 @@ kernel @"reduceRows[float32, conformance.adding[float32]]" ("c" {}, "width" i64,
 
 kernel @"reduceRows[int32, conformance.scaledMax]" ("c" {i32}, "width" i64, "in" []i32, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.reduceRows[int32, github.com/weft-gpu/weft/internal/conformance.scaledMax]$kernel"
 
-kernel @"relax" ("heights" []i32, "rounds" []i64) @"github.com/weft-gpu/weft/internal/conformance.relax$kernel"
+kernel @"relax" ("heights" []i32, "rounds" []i64) @"github.com/weft-gpu/weft/internal/conformance.relax$kernel" synchronizes cooperative "a barrier"
 
 kernel @"relay" ("in" []i32, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.relay$kernel"
 
@@ -1200,17 +1200,17 @@ kernel @"report" ("n" i64, "x" f64) @"github.com/weft-gpu/weft/internal/conforma
 
 kernel @"saturate" ("in" []f64, "fromSingle" []{i8, i8, i16, i16, i32, i32, i64, i64}, "fromDouble" []{i8, i8, i16, i16, i32, i32, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.saturate$kernel"
 
-kernel @"sharedKinds" ("extra" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.sharedKinds$kernel"
+kernel @"sharedKinds" ("extra" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.sharedKinds$kernel" synchronizes cooperative "shared memory"
 
-kernel @"shuffle[float32]" ("gone" i32, "in" []f32, "out" []{[3]f32, [3]f32, [3]f32, [3]f32, f32, f32, f32, f32}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[float32]$kernel"
+kernel @"shuffle[float32]" ("gone" i32, "in" []f32, "out" []{[3]f32, [3]f32, [3]f32, [3]f32, f32, f32, f32, f32}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[float32]$kernel" synchronizes cooperative "a warp operation"
 
-kernel @"shuffle[float64]" ("gone" i32, "in" []f64, "out" []{[3]f64, [3]f64, [3]f64, [3]f64, f64, f64, f64, f64}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[float64]$kernel"
+kernel @"shuffle[float64]" ("gone" i32, "in" []f64, "out" []{[3]f64, [3]f64, [3]f64, [3]f64, f64, f64, f64, f64}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[float64]$kernel" synchronizes cooperative "a warp operation"
 
-kernel @"shuffle[int8]" ("gone" i32, "in" []i8, "out" []{[3]i8, [3]i8, [3]i8, [3]i8, i8, i8, i8, i8}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[int8]$kernel"
+kernel @"shuffle[int8]" ("gone" i32, "in" []i8, "out" []{[3]i8, [3]i8, [3]i8, [3]i8, i8, i8, i8, i8}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[int8]$kernel" synchronizes cooperative "a warp operation"
 
-kernel @"shuffle[int]" ("gone" i32, "in" []i64, "out" []{[3]i64, [3]i64, [3]i64, [3]i64, i64, i64, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[int]$kernel"
+kernel @"shuffle[int]" ("gone" i32, "in" []i64, "out" []{[3]i64, [3]i64, [3]i64, [3]i64, i64, i64, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[int]$kernel" synchronizes cooperative "a warp operation"
 
-kernel @"shuffle[uint32]" ("gone" i32, "in" []i32, "out" []{[3]i32, [3]i32, [3]i32, [3]i32, i32, i32, i32, i32}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[uint32]$kernel"
+kernel @"shuffle[uint32]" ("gone" i32, "in" []i32, "out" []{[3]i32, [3]i32, [3]i32, [3]i32, i32, i32, i32, i32}) @"github.com/weft-gpu/weft/internal/conformance.shuffle[uint32]$kernel" synchronizes cooperative "a warp operation"
 
 kernel @"smooth" ("taps" const i64, "gain" const f32, "clamp" const bool, "in" []f32, "out" []f32) @"github.com/weft-gpu/weft/internal/conformance.smooth$kernel"
 
@@ -1218,15 +1218,15 @@ kernel @"spin" ("setter" i64, "index" i64, "flags" []i32) @"github.com/weft-gpu/
 
 kernel @"sweep" ("f" i32, "plan.edges" []f32, "plan.each" i32, "plan.crowded" bool, "worst" []i64) @"github.com/weft-gpu/weft/internal/conformance.sweep$kernel"
 
-kernel @"transposeTiles" ("width" i64, "height" i64, "in" []f32, "out" []f32) @"github.com/weft-gpu/weft/internal/conformance.transposeTiles$kernel"
+kernel @"transposeTiles" ("width" i64, "height" i64, "in" []f32, "out" []f32) @"github.com/weft-gpu/weft/internal/conformance.transposeTiles$kernel" synchronizes cooperative "shared memory"
 
 kernel @"traps" ("v" {i8, i64, i64, i64, f32}, "a" []i32, "out" []{[4]i32, bool, i64, i64, i8, [4]i64, [4]i64, [3]f32}) @"github.com/weft-gpu/weft/internal/conformance.traps$kernel"
 
-kernel @"treeSum" ("in" []i64, "out" []i64) @"github.com/weft-gpu/weft/internal/conformance.treeSum$kernel"
+kernel @"treeSum" ("in" []i64, "out" []i64) @"github.com/weft-gpu/weft/internal/conformance.treeSum$kernel" synchronizes cooperative "shared memory"
 
 kernel @"visit" ("extent" [3]i64, "visits" []i8) @"github.com/weft-gpu/weft/internal/conformance.visit$kernel"
 
-kernel @"vote" ("gone" i32, "out" []{i32, i32, bool, bool, bool, i64, i32}) @"github.com/weft-gpu/weft/internal/conformance.vote$kernel"
+kernel @"vote" ("gone" i32, "out" []{i32, i32, bool, bool, bool, i64, i32}) @"github.com/weft-gpu/weft/internal/conformance.vote$kernel" synchronizes cooperative "shared memory"
 
 table @"github.com/weft-gpu/weft/internal/conformance.offsets" [4]{i64, i64} "ffffffffffffffff0000000000000000010000000000000000000000000000000000000000000000ffffffffffffffff00000000000000000100000000000000"
 

@@ -47,8 +47,8 @@ type Device struct {
 	streams     map[*queue]struct{}
 	made        int // streams, so far
 	allocations map[*allocation]struct{}
-	used        int   // bytes
-	unseen      error // the first that a collected stream left behind
+	used        int     // bytes
+	unseen      []error // what collected streams left behind
 
 	returns atomic.Uint64 // allocations given back, so far
 }
@@ -103,5 +103,5 @@ func (d *Device) close() error {
 		a.free()
 	}
 	d.users.Wait()
-	return errors.Join(append(errs, d.unseen, d.backend.Close())...)
+	return errors.Join(slices.Concat(errs, d.unseen, []error{d.backend.Close()})...)
 }

@@ -238,6 +238,9 @@ func (q *queue) shut(reason error) error {
 	return q.failure
 }
 
+// maxUnseen bounds the errors that are kept of lost streams.
+const maxUnseen = 16
+
 // leave takes a closed stream off its device.
 func (q *queue) leave(unseen error) {
 	if q.backend == nil {
@@ -246,8 +249,8 @@ func (q *queue) leave(unseen error) {
 	d := q.dev
 	d.mu.Lock()
 	delete(d.streams, q)
-	if d.unseen == nil {
-		d.unseen = unseen
+	if unseen != nil && len(d.unseen) < maxUnseen {
+		d.unseen = append(d.unseen, unseen)
 	}
 	d.mu.Unlock()
 	d.users.Done()

@@ -10,6 +10,7 @@ import (
 	"github.com/weft-gpu/weft/internal/device"
 	"github.com/weft-gpu/weft/internal/device/cuda"
 	"github.com/weft-gpu/weft/internal/device/debug"
+	"github.com/weft-gpu/weft/internal/device/sim"
 )
 
 // Entry is a device that Weft knows of.
@@ -49,7 +50,7 @@ func gpu(ordinal int) Entry {
 }
 
 func others() []Entry {
-	return []Entry{unbuilt("vulkan"), unbuilt("cpu"), onHost(debug.Open)}
+	return []Entry{unbuilt("vulkan"), unbuilt("cpu"), onHost(debug.Open), onHost(sim.Open)}
 }
 
 func onHost(open func() device.Device) Entry {

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"errors"
 	"fmt"
 	"go/token"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/weft-gpu/weft/internal/ir"
+	"github.com/weft-gpu/weft/internal/opt"
 )
 
 // Refusal explains why a kernel cannot be compiled.
@@ -88,7 +90,24 @@ func (l *Lowerer) refusal(frames []frame, what, remedy string) *Refusal {
 }
 
 // inspect refuses what can be judged only after inlining, and completes k.
-func (u *unit) inspect(*ir.Kernel) error { return nil }
+func (u *unit) inspect(k *ir.Kernel) error {
+	err := opt.Inspect(k)
+	refusal, ok := errors.AsType[*opt.Refusal](err)
+	if !ok {
+		return err
+	}
+	var frames []frame
+	for pos := refusal.Pos; pos != nil; pos = pos.Caller {
+		if f := u.functions[pos.Func]; f != nil {
+			frames = append(frames, frame{f, token.Pos(pos.Origin)})
+		}
+	}
+	if len(frames) == 0 {
+		return fmt.Errorf("kernel %s: %w", k.Name, err)
+	}
+	slices.Reverse(frames)
+	return u.refusal(frames, refusal.What, refusal.Remedy)
+}
 
 var directories = regexp.MustCompile(`[^\s\[\](),*]*/`)
 

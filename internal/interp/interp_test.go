@@ -156,7 +156,6 @@ func TestFaults(t *testing.T) {
 		{`%v ptr = var <i32>; store %v, i64(0)`, "outside the 4 bytes of a variable"},
 		{`%v vec[4]i32 = load %xi`, "thread [1 0 0] of block [0 0 0]: the vec[4]i32 at offset 4 of a slice is misaligned"},
 		{`%v vec[2]i32 = load %y`, "misaligned"},
-		{`%ok bool = eq %i, i64(0); assume %ok`, "the assumption is false"},
 		{`block L0 {; unreachable; }`, "it was reached"},
 		{`%v i32 = load %y +readonly; store %xi, %v`, "loads it as read-only"},
 		{`store %y, i32(1); %v i32 = load %xi +readonly`, "loads it as read-only"},

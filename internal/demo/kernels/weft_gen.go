@@ -169,11 +169,11 @@ kernel @"Blur" ("dst" []i32, "src" []i32, "width" i64, "height" i64) @"github.co
 
 kernel @"Edges" ("dst" []i32, "src" []i32, "width" i64, "height" i64) @"github.com/weft-gpu/weft/internal/demo/kernels.Edges$kernel"
 
-kernel @"Matmul" ("c" []f32, "a" []f32, "b" []f32, "n" i64) @"github.com/weft-gpu/weft/internal/demo/kernels.Matmul$kernel"
+kernel @"Matmul" ("c" []f32, "a" []f32, "b" []f32, "n" i64) @"github.com/weft-gpu/weft/internal/demo/kernels.Matmul$kernel" synchronizes cooperative "shared memory"
 
 kernel @"Render" ("picture" []i32, "width" i64, "height" i64) @"github.com/weft-gpu/weft/internal/demo/kernels.Render$kernel"
 
-kernel @"Sum" ("total" []f32, "x" []f32) @"github.com/weft-gpu/weft/internal/demo/kernels.Sum$kernel"
+kernel @"Sum" ("total" []f32, "x" []f32) @"github.com/weft-gpu/weft/internal/demo/kernels.Sum$kernel" synchronizes cooperative "shared memory"
 
 table @"github.com/weft-gpu/weft/internal/demo/kernels.horizon" {f32, f32, f32} "0000803fec51383f0000003f"
 

@@ -168,16 +168,14 @@ func (s *Stream) CopyOut(dst []byte, src device.Memory) error {
 func (s *Stream) copyOutSmall(dst []byte, src device.Memory) error {
 	s.copyMu.Lock()
 	defer s.copyMu.Unlock()
-	err := s.begin()
-	if err != nil {
-		return err
-	}
+	s.mu.Lock()
+	err := s.takeSlot()
+	s.mu.Unlock()
 	var buffer []byte
-	if err = s.takeSlot(); err == nil {
-		buffer = s.slot.Load().page.buffer[:len(dst)]
-		err = s.frame.call(cuMemcpyDtoHAsync, address(buffer), uintptr(src.Addr), uintptr(len(dst)), s.handle)
+	if err == nil {
+		buffer = s.slot.Load().page.buffer[:len(dst)] // Close waits for copyMu
+		err = s.transfer(cuMemcpyDtoHAsync, address(buffer), uintptr(src.Addr), len(dst))
 	}
-	s.end()
 	if err := first(s.Wait(context.Background()), err); err != nil {
 		return err
 	}

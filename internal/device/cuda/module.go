@@ -92,7 +92,7 @@ func (d *Device) setMaxDynamicShared(f function, size int) error {
 	return d.call(cuFuncSetAttribute, uintptr(f), attrMaxDynamicShared, uintptr(size))
 }
 
-// launchKernel queues f, whose one parameter is params. It stands between begin and end, keeps no
+// launchKernel queues f, whose one parameter is params. It needs s.mu and the context, keeps no
 // reference to params, and allocates nothing.
 func (s *Stream) launchKernel(f function, grid, block [3]int, sharedBytes int, params []byte) error {
 	s.params = append(s.params[:0], params...)

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/weft-gpu/weft/internal/device"
 	"github.com/weft-gpu/weft/internal/target/ptx"
 )
 
@@ -33,8 +34,12 @@ type slabs struct {
 	faults []uint64
 }
 
-// takeSlot gives the stream a clean slot, unless it has one. It stands between begin and end.
+// takeSlot gives the stream a clean slot, unless it has one. It needs s.mu, and may wait, so it
+// comes before the goroutine is tied to a thread.
 func (s *Stream) takeSlot() error {
+	if s.closing {
+		return device.ErrClosed
+	}
 	if s.slot.Load() != nil {
 		return nil
 	}
@@ -43,12 +48,13 @@ func (s *Stream) takeSlot() error {
 		return err
 	}
 	slot.page.record = ptx.Record{}
-	if err := s.frame.call(cuMemsetD8Async, uintptr(slot.faultAddr), 0, faultSize, s.handle); err != nil {
+	if err := s.dev.call(cuMemsetD8Async, uintptr(slot.faultAddr), 0, faultSize, s.handle); err != nil {
 		s.dev.slabs.put(slot)
 		return err
 	}
 	s.faultAddr, s.recordAddr = slot.faultAddr, slot.recordAddr
 	s.slot.Store(slot)
+	s.queued.Add(1)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -87,17 +88,18 @@ func (s *Stream) end() {
 
 // Launch implements device.Stream.
 func (s *Stream) Launch(l *device.Launch) error {
-	if err := s.begin(); err != nil {
-		return err
-	}
-	defer s.end()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err := s.takeSlot(); err != nil {
 		return err
 	}
 	if s.faulted() {
 		return nil // the next wait reports the panic
 	}
-	return s.launch(l)
+	if err := s.launch(l); err != nil {
+		return fmt.Errorf("kernel %s: %w", l.Kernel.Name, err)
+	}
+	return nil
 }
 
 func (s *Stream) faulted() bool {
