@@ -51,7 +51,7 @@ type target struct {
 
 // plan returns the devices to run on, given the values of WEFT_DEVICE and WEFT_REQUIRE.
 func plan(only, required string) ([]target, error) {
-	targets := []target{{name: "cuda"}, {name: "debug"}}
+	targets := []target{{name: "cuda"}, {name: "debug"}, {name: "sim"}}
 	if only != "" {
 		targets = []target{{only, true}}
 	}

@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"fmt"
+	"go/ast"
 	"go/constant"
 	"go/types"
 	"hash/fnv"
@@ -161,7 +162,13 @@ func (l *Lowerer) localMarks(t types.Type) string {
 		}
 		place := named.Underlying().String()
 		if d := l.declaration(obj.Pkg(), obj.Pos()); d != nil {
-			place += fmt.Sprint(d.Key, d.line(obj.Pos()))
+			earlier := 0 // namesakes; a line would change with any edit to the function
+			for n := range ast.Preorder(d.Node) {
+				if spec, ok := n.(*ast.TypeSpec); ok && spec.Name.Name == obj.Name() && spec.Pos() < obj.Pos() {
+					earlier++
+				}
+			}
+			place += fmt.Sprint(d.Key, earlier)
 		}
 		fmt.Fprintf(&marks, "#%08x", uint32(hash(place)))
 	})

@@ -2,6 +2,7 @@ package interp
 
 import (
 	"io"
+	"sync"
 
 	"github.com/weft-gpu/weft/internal/ir"
 )
@@ -182,7 +183,12 @@ var combiners = [ir.NumOps]struct{ integer, float ir.Op }{
 	ir.OpAtomicXor:  {integer: ir.OpXor},
 }
 
+// atomics orders the atomic operations of launches that run at once, on different streams.
+var atomics sync.Mutex
+
 func (m *machine) atomic(t *thread, s *step) error {
+	atomics.Lock()
+	defer atomics.Unlock()
 	r := t.registers
 	switch s.op {
 	case ir.OpAtomicLoad:

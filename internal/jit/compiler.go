@@ -174,7 +174,10 @@ func (c *Compiler[T]) compile(k *kernel[T], f *family[T], l *device.Launch) (*va
 }
 
 func (c *Compiler[T]) checkShared(played *facts.Tape) error {
-	if size, limit := played.Output(0), c.target.SharedMemory; limit > 0 && size > int64(limit) {
+	switch size, limit := played.Output(0), c.target.SharedMemory; {
+	case size < 0:
+		return fmt.Errorf("shared memory of negative length %d", size)
+	case limit > 0 && size > int64(limit):
 		return fmt.Errorf("too much shared memory: a block needs %d bytes, and the device has %d", size, limit)
 	}
 	return nil

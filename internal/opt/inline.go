@@ -1,6 +1,7 @@
 package opt
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/weft-gpu/weft/internal/ir"
@@ -43,38 +44,45 @@ func enter(u *unit) {
 	u.adopt(r)
 }
 
-// inline replaces each call whose function is known by its body.
+// inline replaces each call whose function is known by its body. A function goes one level into itself
+// each round, since the other passes may show that it goes no further.
 func inline(u *unit) {
 	u.rewrite(func(r *rewriter, in *ir.Instr) bool {
-		switch in.Op {
-		case ir.OpCall:
-			r.set(in.Results, r.inline(in.Func, r.getAll(in.Args))...)
-		case ir.OpCallValue:
-			closure := r.arg(in, 0)
+		if in.Op != ir.OpCall && in.Op != ir.OpCallValue {
+			return false
+		}
+		callee, args := in.Func, r.getAll(in.Args)
+		if in.Op == ir.OpCallValue {
+			closure := args[0]
 			if closure.Op() != ir.OpClosure {
 				return false
 			}
-			args := append(append([]*ir.Value(nil), closure.Def.Args...), r.getAll(in.Args[1:])...)
-			r.set(in.Results, r.inline(closure.Def.Func, args)...)
-		default:
-			return false
+			callee, args = closure.Def.Func, slices.Concat(closure.Def.Args, args[1:])
 		}
 		u.progress = true
+		if r.caller != nil && countEntries(r.pos, callee) > 0 {
+			return false
+		}
+		r.set(in.Results, r.inline(callee, args)...)
 		return true
 	})
 }
 
+func countEntries(pos *ir.Pos, f *ir.Func) (n int) {
+	for ; pos != nil; pos = pos.Caller {
+		if pos.Func == f {
+			n++
+		}
+	}
+	return n
+}
+
 func (r *rewriter) inline(callee *ir.Func, args []*ir.Value) []*ir.Value {
-	site, reentries := r.pos, 0
+	site := r.pos
 	if site == nil {
 		site = &ir.Pos{Func: r.source}
 	}
-	for pos := site; pos != nil; pos = pos.Caller {
-		if pos.Func == callee {
-			reentries++
-		}
-	}
-	if reentries > maxReentry {
+	if countEntries(site, callee) > maxReentry {
 		refuse(site, "recursion is not supported in kernels", "write a loop, with an array as its stack if it needs one")
 	}
 	if r.f.NumValues() > maxValues {

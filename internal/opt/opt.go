@@ -61,8 +61,8 @@ type Program struct {
 	Coarse int
 	// Pieces tells that the grid may be beyond CUDA's limits.
 	Pieces bool
-	// Guards tells which launches may run the program. Its outputs are the bytes of shared memory,
-	// then the derived arguments.
+	// Guards tells which launches may run the program. Its outputs are the bytes of shared memory
+	// (or a negative length that the kernel asks for), then the derived arguments.
 	Guards *facts.Tape
 	// Notes tell what became of the checks and variables.
 	Notes []Note

@@ -45,6 +45,7 @@ var flattening = []pass{
 	{name: "refuse shared misuse", run: refuseSharedMisuse},
 	{name: "refuse escapes", run: refuseEscapes},
 	{name: "lower bulk", run: lowerBulk},
+	{name: "merge conditions", run: mergeConditions},
 }
 
 var optimising = []pass{

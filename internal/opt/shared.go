@@ -33,6 +33,14 @@ func layOutShared(u *unit) {
 		}
 	}
 	u.sharedBytes = g.Binary(ir.OpMul, total, g.Int(chunk.Size))
+	for _, in := range u.f.Body.Instrs {
+		if in.Op == ir.OpShared { // every thread gets here, so the launch can be refused
+			n := u.atLaunch(in.Args[0], known)
+			u.sharedBytes = g.Select(g.Apply(ir.OpLtS, ir.I64, ir.Bool, n, g.Int(0)), n, u.sharedBytes)
+		} else if in.Op == ir.OpCheck || leaves(in) {
+			break
+		}
+	}
 
 	r := u.rewriter()
 	b := &r.builder
