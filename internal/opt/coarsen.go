@@ -2,6 +2,7 @@ package opt
 
 import (
 	"math"
+	"slices"
 
 	"github.com/weft-gpu/weft/internal/ir"
 )
@@ -17,7 +18,7 @@ const (
 func coarsen(u *unit) {
 	from := u.request.Target.CoarsenFrom
 	unfit := func(in *ir.Instr) bool {
-		return isLoop(in) || in.Op == ir.OpCheck || in.Op == ir.OpPrint || in.Op == ir.OpVar || in.Op.Has(ir.Orders)
+		return in.Op == ir.OpCheck || in.Op == ir.OpPrint || in.Op == ir.OpVar || in.Op.Has(ir.Orders)
 	}
 	if !u.request.Over || from == 0 || u.request.Modest || size(u.f.Body) > maxCoarseSize || contains(u.f.Body, unfit) {
 		return
@@ -43,9 +44,10 @@ type interleaver struct {
 	*rewriter
 	frames [coarseness]*frame
 	apart  *ir.Instr // the scope to leave when the threads part ways
-	loaded map[*ir.Value]bool
-	stored bool
-	failed bool
+	// own holds the values that may differ between neighbours, and loaded those that depend on memory.
+	own, loaded map[*ir.Value]bool
+	stored      bool
+	failed      bool
 }
 
 func (u *unit) interleave() bool {
@@ -60,7 +62,13 @@ func (u *unit) interleave() bool {
 		r.set(in.Results, place[r.frame])
 		return true
 	}
-	j := interleaver{rewriter: r, loaded: dependentOnMemory(u.f)}
+	j := interleaver{
+		rewriter: r,
+		own: dependents(u.f, func(in *ir.Instr) bool {
+			return in.Op == ir.OpGlobalIndex && in.Int == 0 || in.Op == ir.OpIf || in.Op == ir.OpBlock
+		}),
+		loaded: dependents(u.f, func(in *ir.Instr) bool { return !in.Op.IsPure() }),
+	}
 	r.scope(nil, func(apart *ir.Instr) {
 		j.apart = apart
 		r.when(r.binary(ir.OpLeS, extent, r.with(ir.OpAdd, first, coarseness-1)), func() { r.leave(apart) })
@@ -85,14 +93,48 @@ func (u *unit) interleave() bool {
 	return !j.failed
 }
 
-func dependentOnMemory(f *ir.Func) map[*ir.Value]bool {
-	loaded := map[*ir.Value]bool{}
-	for in := range f.Body.All() {
-		for _, v := range in.Results {
-			loaded[v] = !in.Op.IsPure() || !all(in.Args, func(arg *ir.Value) bool { return !loaded[arg] })
+// dependents returns the results of the sources, and all that is computed from them.
+func dependents(f *ir.Func, isSource func(*ir.Instr) bool) map[*ir.Value]bool {
+	found := map[*ir.Value]bool{}
+	for n := -1; n < len(found); {
+		n = len(found)
+		for in := range f.Body.All() {
+			flows(in, func(from, to *ir.Value) {
+				if found[from] {
+					found[to] = true
+				}
+			})
+			if isSource(in) || !isLoop(in) && slices.ContainsFunc(in.Args, func(arg *ir.Value) bool { return found[arg] }) {
+				for _, v := range in.Results {
+					found[v] = true
+				}
+			}
 		}
 	}
-	return loaded
+	return found
+}
+
+// gather returns a value for each thread where its receiver is each thread's own, and else one.
+func (j *interleaver) gather(values, receivers []*ir.Value) (gathered []*ir.Value) {
+	j.each(func(thread int) {
+		for i, v := range values {
+			if thread == 0 || j.own[receivers[i]] {
+				gathered = append(gathered, j.get(v))
+			}
+		}
+	})
+	return gathered
+}
+
+// scatter undoes gather.
+func (j *interleaver) scatter(receivers, gathered []*ir.Value) {
+	j.each(func(thread int) {
+		for _, v := range receivers {
+			if j.values[v.ID] = j.frames[0].values[v.ID]; thread == 0 || j.own[v] {
+				j.values[v.ID], gathered = gathered[0], gathered[1:]
+			}
+		}
+	})
 }
 
 func (j *interleaver) each(do func(i int)) {
@@ -110,12 +152,12 @@ func (j *interleaver) together(b *ir.Block) {
 		j.pos = in.Pos
 		switch {
 		case in.Op == ir.OpBreak:
-			var args []*ir.Value
-			j.each(func(int) { args = append(args, j.getAll(in.Args)...) })
-			j.copyJump(in, args)
+			j.copyJump(in, j.gather(in.Args, in.Target.Results))
+		case in.Op == ir.OpContinue:
+			j.copyJump(in, j.gather(in.Args, in.Target.Blocks[0].Params))
 		case in.Op.Has(ir.Terminator):
 			j.copy(in)
-		case in.Op == ir.OpBlock, in.Op == ir.OpIf && !j.loaded[in.Args[0]] && !j.stored:
+		case in.Op == ir.OpBlock, isLoop(in), in.Op == ir.OpIf && (!j.own[in.Args[0]] || !j.loaded[in.Args[0]] && !j.stored):
 			j.construct(in)
 		case in.Op == ir.OpIf && leaves(in):
 			j.failed = true
@@ -128,26 +170,43 @@ func (j *interleaver) together(b *ir.Block) {
 
 func (j *interleaver) construct(in *ir.Instr) {
 	var types []*ir.Type
-	j.each(func(int) { types = append(types, ir.Types(in.Results)...) })
+	j.each(func(thread int) {
+		for _, v := range in.Results {
+			if thread == 0 || j.own[v] {
+				types = append(types, v.Type)
+			}
+		}
+	})
+	j.stored = j.stored || isLoop(in) && containsOp(in.Blocks[0], ir.OpStore)
 	before, after := j.stored, j.stored
 	body := func(label *ir.Instr, b *ir.Block) {
-		j.each(func(int) { j.labels[in] = label })
+		j.each(func(int) { j.labels[in], j.again[in] = label, label })
 		j.stored = before
 		j.together(b)
 		breaks := func(jump *ir.Instr) bool { return jump.Op == ir.OpBreak }
 		after = after || j.stored && contains(b, breaks)
 	}
 	var results []*ir.Value
-	if in.Op == ir.OpBlock {
-		results = j.scope(types, func(label *ir.Instr) { body(label, in.Blocks[0]) })
-	} else {
+	switch b := in.Blocks[0]; in.Op {
+	case ir.OpBlock:
+		results = j.scope(types, func(label *ir.Instr) { body(label, b) })
+	case ir.OpLoop:
+		results = j.loop(j.gather(in.Args, b.Params), types, func(label *ir.Instr, params []*ir.Value) {
+			j.scatter(b.Params, params)
+			body(label, b)
+		})
+	default:
 		cond, differ := j.arg(in, 0), j.f.Bool(false)
-		j.each(func(int) { differ = j.binary(ir.OpOr, differ, j.binary(ir.OpXor, cond, j.arg(in, 0))) })
+		j.each(func(int) {
+			if j.own[in.Args[0]] {
+				differ = j.binary(ir.OpOr, differ, j.binary(ir.OpXor, cond, j.arg(in, 0)))
+			}
+		})
 		j.when(differ, func() { j.leave(j.apart) })
 		results = j.branch(cond, types, func(label *ir.Instr, side bool) { body(label, arm(in, side)) })
 	}
 	j.stored = after
-	j.each(func(i int) { j.set(in.Results, results[i*len(in.Results):]...) })
+	j.scatter(in.Results, results)
 }
 
 // vectorsPay reports whether, outside the loop for single threads, vectors would replace every store
@@ -157,7 +216,7 @@ func (u *unit) vectorsPay() bool {
 	gain, strided := 0, false
 	walk(u.f.Body, nil, func(in *ir.Instr, open []*ir.Instr) {
 		switch {
-		case in.Op != ir.OpLoad && in.Op != ir.OpStore, !all(open, func(c *ir.Instr) bool { return !isLoop(c) }):
+		case in.Op != ir.OpLoad && in.Op != ir.OpStore, !all(open, func(c *ir.Instr) bool { return c.Flags&ir.NoUnroll == 0 }):
 		case grouped[in] != nil:
 			gain++
 		default:

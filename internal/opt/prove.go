@@ -86,6 +86,9 @@ func (a *ranges) simpler(in *ir.Instr) func(r *rewriter) *ir.Value {
 	}
 	switch in.Op {
 	case ir.OpLtU, ir.OpLeU: // a check then matches the condition of its loop
+		if y.Const && y.Bits >= math.MaxInt32 && g.Holds(a.of(in.Result())) { // version's tests of magnitude
+			return func(r *rewriter) *ir.Value { return r.f.Bool(true) }
+		}
 		if g.Always(a.of(x)).Lo >= 0 && g.Always(a.of(y)).Lo >= 0 {
 			return as(in.Op + ir.OpLtS - ir.OpLtU)
 		}

@@ -251,7 +251,16 @@ func (a *ranges) enterLoop(loop *ir.Instr) {
 		if s := addend(a.continues[loop][0].Args[i], p); s != nil {
 			step = a.at(s)
 		}
-		guesses := []facts.Ref{g.Stretch(first, step, whole.Hi, whole.Hi), g.Stretch(first, step, whole.Lo, whole.Lo), g.Const(whole)}
+		// A loop that tests its counter after the step needs room for that step.
+		room := whole.Hi / 2
+		if s := g.Always(step); s.IsPoint() && s.Lo > -room && s.Lo < room {
+			room = max(s.Lo, -s.Lo)
+		}
+		var guesses []facts.Ref
+		for _, end := range []int64{whole.Hi, whole.Hi - room, whole.Lo, whole.Lo + room} {
+			guesses = append(guesses, g.Stretch(first, step, end, end))
+		}
+		guesses = append(guesses, g.Const(whole))
 		for k, guess := range guesses {
 			ref := g.Induction(p.Type, first, guess, a.next(loop, guards, i, guess))
 			if g.Now(ref) != whole || k == len(guesses)-1 {
