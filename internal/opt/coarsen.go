@@ -44,10 +44,11 @@ type interleaver struct {
 	*rewriter
 	frames [coarseness]*frame
 	apart  *ir.Instr // the scope to leave when the threads part ways
-	// own holds the values that may differ between neighbours, and loaded those that depend on memory.
-	own, loaded map[*ir.Value]bool
-	stored      bool
-	failed      bool
+	// own holds the values that may differ between neighbours, and erratic those that often would.
+	own, erratic map[*ir.Value]bool
+	stored       bool
+	loops        int
+	failed       bool
 }
 
 func (u *unit) interleave() bool {
@@ -56,10 +57,14 @@ func (u *unit) interleave() bool {
 	extent := u.derive(&r.builder, u.graph.Extent(0))
 	place := map[*frame]*ir.Value{}
 	r.visit = func(in *ir.Instr) bool {
-		if in.Op != ir.OpGlobalIndex || in.Int != 0 {
+		switch {
+		case in.Op == ir.OpGlobalIndex && in.Int == 0:
+			r.set(in.Results, place[r.frame])
+		case in.Op == ir.OpLeS && r.arg(in, 0) == extent && r.arg(in, 1) == place[r.frame]:
+			r.set(in.Results, r.f.Bool(false))
+		default:
 			return false
 		}
-		r.set(in.Results, place[r.frame])
 		return true
 	}
 	j := interleaver{
@@ -67,7 +72,7 @@ func (u *unit) interleave() bool {
 		own: dependents(u.f, func(in *ir.Instr) bool {
 			return in.Op == ir.OpGlobalIndex && in.Int == 0 || in.Op == ir.OpIf || in.Op == ir.OpBlock
 		}),
-		loaded: dependents(u.f, func(in *ir.Instr) bool { return !in.Op.IsPure() }),
+		erratic: dependents(u.f, isErratic),
 	}
 	r.scope(nil, func(apart *ir.Instr) {
 		j.apart = apart
@@ -91,6 +96,15 @@ func (u *unit) interleave() bool {
 		u.adopt(r)
 	}
 	return !j.failed
+}
+
+// isErratic is false for the operations that find an edge of the grid, where few neighbours part ways.
+func isErratic(in *ir.Instr) bool {
+	switch in.Op {
+	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpMinS, ir.OpMaxS, ir.OpSExt, ir.OpZExt, ir.OpTrunc, ir.OpArg, ir.OpGlobalIndex:
+		return false
+	}
+	return len(in.Results) != 1 || in.Result().Type != ir.Bool || !in.Op.IsPure()
 }
 
 // dependents returns the results of the sources, and all that is computed from them.
@@ -157,7 +171,7 @@ func (j *interleaver) together(b *ir.Block) {
 			j.copyJump(in, j.gather(in.Args, in.Target.Blocks[0].Params))
 		case in.Op.Has(ir.Terminator):
 			j.copy(in)
-		case in.Op == ir.OpBlock, isLoop(in), in.Op == ir.OpIf && (!j.own[in.Args[0]] || !j.loaded[in.Args[0]] && !j.stored):
+		case in.Op == ir.OpBlock, isLoop(in), in.Op == ir.OpIf && (!j.own[in.Args[0]] || !j.erratic[in.Args[0]] && !j.stored && j.loops == 0):
 			j.construct(in)
 		case in.Op == ir.OpIf && leaves(in):
 			j.failed = true
@@ -193,7 +207,9 @@ func (j *interleaver) construct(in *ir.Instr) {
 	case ir.OpLoop:
 		results = j.loop(j.gather(in.Args, b.Params), types, func(label *ir.Instr, params []*ir.Value) {
 			j.scatter(b.Params, params)
+			j.loops++
 			body(label, b)
+			j.loops--
 		})
 	default:
 		cond, differ := j.arg(in, 0), j.f.Bool(false)

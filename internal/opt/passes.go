@@ -64,6 +64,7 @@ var optimising = []pass{
 	{name: "coarsen", run: coarsen},
 	{name: "lower global index", run: lowerGlobalIndex},
 	{name: "unroll partly", run: unrollPartly},
+	{name: "hoist", run: hoist},
 	{name: "prove", run: prove},
 	{name: "split addresses", run: splitAddresses},
 	{name: "vectorise", run: vectorise},

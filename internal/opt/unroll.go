@@ -14,8 +14,9 @@ const (
 	// maxGrowth bounds what one round of unrolling adds, for each instruction of the kernel.
 	maxGrowth = 16
 
-	partialTurns   = 4
-	maxPartialSize = 64
+	// A counted loop runs up to partialTurns turns at a time, in no more instructions than maxPartialSize.
+	partialTurns   = 8
+	maxPartialSize = 320
 )
 
 // unrollFully replaces loops with few turns by that many copies, innermost first.
@@ -130,15 +131,15 @@ func (j jumps) countTurns(loop *ir.Instr) int {
 	return 0
 }
 
-// unrollPartly runs a short counted loop several turns at a time, so that their loads overlap. The
-// loop itself then does the turns that are left.
+// unrollPartly runs a short counted loop several turns at a time, so that their loads overlap. Ever
+// smaller groups, and then the loop itself, do the turns that are left.
 func unrollPartly(u *unit) {
 	if !containsOp(u.f.Body, ir.OpLoop) {
 		return
 	}
 	counters := map[*ir.Instr]*counter{}
 	u.analyse(func(a *ranges, loop *ir.Instr) {
-		if !isLoop(loop) || !isPlain(loop) || size(loop.Blocks[0]) > maxPartialSize {
+		if !isLoop(loop) || !isPlain(loop) || 4*size(loop.Blocks[0]) > maxPartialSize {
 			return
 		}
 		c := a.counter(loop)
@@ -154,48 +155,68 @@ func unrollPartly(u *unit) {
 	if len(counters) == 0 {
 		return
 	}
-	var passed *ir.Instr // a guard that the turns being copied are known to pass
+	var p partialUnroller
 	u.rewrite(func(r *rewriter, in *ir.Instr) bool {
 		c := counters[in]
 		if c == nil {
-			return in == passed
+			return in == p.passed
 		}
+		p = partialUnroller{rewriter: r, counter: c}
 		r.set(in.Results, r.scope(ir.Types(in.Results), func(done *ir.Instr) {
-			r.labels[in], passed = done, c.guard
-			rest := r.groupsOfTurns(c)
-			passed = nil
-			r.leave(done, r.rarely(in, rest)...)
+			r.labels[in] = done
+			turns := int64(partialTurns)
+			if partialTurns*size(in.Blocks[0]) > maxPartialSize {
+				turns /= 2
+			}
+			params := r.loop(r.getAll(in.Args), ir.Types(in.Args), func(label *ir.Instr, params []*ir.Value) {
+				r.jump(ir.OpContinue, label, p.group(label, params, turns)...)
+			})
+			for turns /= 2; turns > 1; turns /= 2 {
+				params = r.scope(ir.Types(params), func(label *ir.Instr) { r.leave(label, p.group(label, params, turns)...) })
+			}
+			r.leave(done, r.rarely(in, params)...)
 		})...)
 		return true
 	})
 }
 
-// groupsOfTurns builds the unrolled loop, and returns the parameters that it ends with.
-func (r *rewriter) groupsOfTurns(c *counter) []*ir.Value {
-	reach := r.with(ir.OpMul, r.get(c.step), partialTurns-1)
+type partialUnroller struct {
+	*rewriter
+	counter *counter
+	passed  *ir.Instr // a guard that the turn being copied is known to pass
+}
+
+// group builds so many turns and returns the parameters after them. If fewer are left, it leaves label.
+func (p *partialUnroller) group(label *ir.Instr, params []*ir.Value, turns int64) []*ir.Value {
+	c, body, sure := p.counter, p.counter.loop.Blocks[0].Instrs, turns
+	if c.ahead == c.step && body[len(body)-2] == c.guard {
+		sure-- // a test at the bottom stays in the last turn, which may then be the loop's last
+	}
+	reach := p.with(ir.OpMul, p.get(c.step), sure-1)
 	if c.ahead != nil {
-		reach = r.binary(ir.OpAdd, reach, r.get(c.ahead))
+		reach = p.binary(ir.OpAdd, reach, p.get(c.ahead))
 	}
 	if c.inclusive {
-		reach = r.with(ir.OpAdd, reach, -c.sign())
+		reach = p.with(ir.OpAdd, reach, -c.sign())
 	}
 	// The limit less reach saturates, where no counter is short of it.
 	clamp, end := ir.OpMaxS, facts.Any(reach.Type).Lo
 	if c.down {
 		clamp, end = ir.OpMinS, facts.Any(reach.Type).Hi
 	}
-	limit := r.binary(ir.OpSub, r.binary(clamp, r.get(c.limit), r.with(ir.OpAdd, reach, end)), reach)
-	return r.loop(r.getAll(c.loop.Args), ir.Types(c.loop.Args), func(label *ir.Instr, params []*ir.Value) {
-		x, y := limit, params[c.index]
-		if c.down {
-			x, y = y, x
+	x, y := p.binary(ir.OpSub, p.binary(clamp, p.get(c.limit), p.with(ir.OpAdd, reach, end)), reach), params[c.index]
+	if c.down {
+		x, y = y, x
+	}
+	p.when(p.binary(ir.OpLeS, x, y), func() { p.leave(label, params...) })
+	for turn := range turns {
+		if p.passed = c.guard; turn == sure {
+			p.passed = nil
 		}
-		r.when(r.binary(ir.OpLeS, x, y), func() { r.leave(label, params...) })
-		for range partialTurns {
-			params = r.iteration(c.loop, params)
-		}
-		r.jump(ir.OpContinue, label, params...)
-	})
+		params = p.iteration(c.loop, params)
+	}
+	p.passed = nil
+	return params
 }
 
 // rarely copies a loop that is not worth unrolling.

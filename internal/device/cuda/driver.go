@@ -74,6 +74,7 @@ var (
 	cuModuleLoadData    = declare("cuModuleLoadData")
 	cuModuleGetFunction = declare("cuModuleGetFunction")
 	cuModuleUnload      = declare("cuModuleUnload")
+	cuFuncGetAttribute  = declare("cuFuncGetAttribute")
 	cuFuncSetAttribute  = declare("cuFuncSetAttribute")
 	cuLaunchKernel      = declare("cuLaunchKernel")
 )

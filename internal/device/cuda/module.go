@@ -13,6 +13,7 @@ const (
 	jitErrorLogSize      = 6  // CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
 	jitLineInfo          = 13 // CU_JIT_GENERATE_LINE_INFO
 	jitInputPTX          = 1  // CU_JIT_INPUT_PTX
+	attrMaxThreads       = 0  // CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
 	attrMaxDynamicShared = 8  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 )
 
@@ -82,6 +83,12 @@ func (d *Device) function(m module, name string) (function, error) {
 		return 0, fmt.Errorf("function %s: %w", name, err)
 	}
 	return f, nil
+}
+
+func (d *Device) functionAttribute(f function, which uintptr) (int, error) {
+	var value int32
+	err := d.call(cuFuncGetAttribute, uintptr(unsafe.Pointer(&value)), which, uintptr(f))
+	return int(value), err
 }
 
 func (d *Device) unload(m module) error { return d.call(cuModuleUnload, uintptr(m)) }

@@ -38,32 +38,50 @@ func (d *Device) newCompiler() *jit.Compiler[*program] {
 }
 
 func (d *Device) build(k *device.Kernel, optimised *opt.Program) (*program, error) {
+	p, threads, err := d.load(k, optimised, false)
+	if err == nil && threads < ptx.MaxThreads(optimised) {
+		if err = d.unload(p.module); err == nil {
+			p, _, err = d.load(k, optimised, true)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.programs.mu.Lock()
+	defer d.programs.mu.Unlock()
+	p.id, d.programs.byID = uint32(len(d.programs.byID)), append(d.programs.byID, p)
+	return p, nil
+}
+
+// load returns a program, and the most threads that its registers allow in a block.
+func (d *Device) load(k *device.Kernel, optimised *opt.Program, bounded bool) (p *program, threads int, err error) {
 	m := ptx.NewModule(ptx.Arch(d.capability))
+	m.Bounded = bounded
 	entry := m.Add(k.Name, optimised, k.Locate)
 	text := m.String()
 	jit.Dump(k.Name, text)
 	cubin, err := jit.Cached(fmt.Sprintf("cubin for sm_%d by driver %d\n%s", d.capability, d.driverVersion, text),
 		func() ([]byte, error) { return d.compile(text) })
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	p := &program{kernel: k, sites: entry.Sites, strings: optimised.Strings}
+	p = &program{kernel: k, sites: entry.Sites, strings: optimised.Strings}
 	if p.module, err = d.loadModule(cubin); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if p.function, err = d.function(p.module, entry.Name); err == nil {
+		threads, err = d.functionAttribute(p.function, attrMaxThreads)
+	}
+	if err == nil {
 		err = d.setMaxDynamicShared(p.function, d.maxShared)
 	}
 	if err == nil && entry.Prints {
 		p.output, err = d.printer.start(d)
 	}
 	if err != nil {
-		return nil, first(err, d.unload(p.module))
+		return nil, 0, first(err, d.unload(p.module))
 	}
-	d.programs.mu.Lock()
-	defer d.programs.mu.Unlock()
-	p.id, d.programs.byID = uint32(len(d.programs.byID)), append(d.programs.byID, p)
-	return p, nil
+	return p, threads, nil
 }
 
 // site returns the check or print that a kernel has named, or nil if the numbers are damaged.

@@ -64,12 +64,10 @@ func (e *emitter) kernel() {
 	e.recordFault()
 	out := &e.module.entries
 	fmt.Fprintf(out, "\n.visible .entry %s(.param .align 8 .b8 %s[%d])\n", e.Name, e.param(), HeaderSize+e.program.ArgSize)
-	// Either bound leaves enough registers for every block that may be launched.
-	if block := e.program.Block; block[0] > 0 {
-		fmt.Fprintf(out, ".reqntid %d, %d, %d\n{\n", block[0], block[1], block[2])
-	} else {
-		out.WriteString(".maxntid 1024\n{\n")
+	if e.module.Bounded {
+		fmt.Fprintf(out, ".maxntid %d\n", MaxThreads(e.program))
 	}
+	out.WriteString("{\n")
 	for c, n := range e.counts {
 		if n > 0 {
 			fmt.Fprintf(out, "\t.reg .%s %s<%d>;\n", classes[c].typ, classes[c].prefix, n)

@@ -6,6 +6,7 @@
 package ptx
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -35,6 +36,10 @@ type Locator func(*ir.Pos) (file string, line int)
 
 // Module is PTX text under construction.
 type Module struct {
+	// Bounded keeps each kernel to the registers that its largest block can have. ptxas then tends to use
+	// them all, which leaves room for fewer blocks.
+	Bounded bool
+
 	arch     Arch
 	files    map[string]int
 	names    map[string]bool
@@ -107,4 +112,9 @@ func (m *Module) data(name string, data []byte) {
 		m.head.WriteByte(',')
 	}
 	m.head.WriteString("0};\n") // an array may not be empty
+}
+
+// MaxThreads is the size of the largest block that p may be launched with.
+func MaxThreads(p *opt.Program) int {
+	return cmp.Or(p.Block[0]*p.Block[1]*p.Block[2], 1024)
 }

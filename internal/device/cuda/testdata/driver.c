@@ -149,3 +149,4 @@ int cuModuleUnload(void *m) LOCKED(destroy(m))
 int cuFuncSetAttribute(void *f, int which, int v) LOCKED(OK)
 int cuLaunchKernel(void *f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared,
 	stream *s, void **params, void **extra) LOCKED(launch((unsigned[]){gx, gy, gz, bx, by, bz, shared}, s, params[0]))
+int cuFuncGetAttribute(int *value, int which, void *f) { return *value = 1024, 0; }
