@@ -132,9 +132,12 @@ func (c *contest) play(ctx context.Context, cases []benchmark, out io.Writer) er
 	printHeading(out)
 	for _, b := range cases {
 		r := result{benchmark: b}
-		if b.firstLaunch != nil {
+		switch {
+		case b.firstLaunch != nil:
 			r.weft, r.err = c.firstLaunches(ctx, b)
-		} else {
+		case b.hostBound:
+			r.weft, r.peer, r.err = c.inTurns(ctx, b)
+		default:
 			r.weft, r.peer, r.err = c.both(ctx, b)
 		}
 		if ctx.Err() != nil {
@@ -144,6 +147,21 @@ func (c *contest) play(ctx context.Context, cases []benchmark, out io.Writer) er
 		results = append(results, r)
 	}
 	return printSummary(out, results)
+}
+
+// inTurns takes the median of several rounds of a case that the host's clock times. A shared host speeds
+// up and slows down by more than the two sides differ.
+func (c *contest) inTurns(ctx context.Context, b benchmark) (weft, peer reply, err error) {
+	const rounds = 9
+	var weftTimes, peerTimes []float64
+	for range rounds {
+		if weft, peer, err = c.both(ctx, b); err != nil {
+			return weft, peer, err
+		}
+		weftTimes, peerTimes = append(weftTimes, weft.Seconds), append(peerTimes, peer.Seconds)
+	}
+	weft.Seconds, peer.Seconds = median(weftTimes), median(peerTimes)
+	return weft, peer, nil
 }
 
 // both returns the two sides' replies, or an error unless both results are right.

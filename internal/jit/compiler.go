@@ -2,6 +2,7 @@
 package jit
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"sync"
@@ -31,12 +32,17 @@ func NewCompiler[T any](target opt.Target, build func(*device.Kernel, *opt.Progr
 	return &Compiler[T]{target: target, build: build}
 }
 
-// Call is how to run a variant. The size of a block is the launch's.
+// Call is how to run a variant. The size of a block is the launch's. A caller that reuses a Call, with
+// one Compiler, has a repeated launch prepared at once.
 type Call struct {
 	Grid        [3]int
 	SharedBytes int
-	// Args gets the program's arguments appended, so a caller can reuse it, or put a header first.
-	Args []byte
+	// Args holds Header bytes that are the caller's to fill, and then the program's arguments.
+	Header int
+	Args   []byte
+
+	last    device.Launch
+	variant any
 }
 
 type kernel[T any] struct {
@@ -63,6 +69,11 @@ type variant[T any] struct {
 
 // Prepare returns the code for l and fills in call. It allocates only when it compiles.
 func (c *Compiler[T]) Prepare(l *device.Launch, call *Call) (code T, err error) {
+	if last := &call.last; last.Kernel == l.Kernel && last.Grid == l.Grid && last.Block == l.Block && last.Extent == l.Extent &&
+		last.Over == l.Over && bytes.Equal(call.Args[call.Header:][:len(l.Args)], l.Args) {
+		return call.variant.(*variant[T]).code, nil
+	}
+	call.last.Kernel = nil
 	known, ok := c.kernels.Load(l.Kernel)
 	if !ok {
 		known, _ = c.kernels.LoadOrStore(l.Kernel, &kernel[T]{})
@@ -88,7 +99,8 @@ func (c *Compiler[T]) Prepare(l *device.Launch, call *Call) (code T, err error) 
 	}
 	call.Grid, call.SharedBytes = l.Grid, int(v.guards.Output(0))
 	call.Grid[0] = (l.Grid[0] + v.coarse - 1) / v.coarse
-	call.Args = append(call.Args, l.Args...)
+	call.last, call.variant = device.Launch{Kernel: l.Kernel, Grid: l.Grid, Block: l.Block, Over: l.Over, Extent: l.Extent}, v
+	call.Args = append(append(call.Args[:0], make([]byte, call.Header)...), l.Args...)
 	for i := 1; i < v.guards.Outputs(); i++ {
 		call.Args = binary.LittleEndian.AppendUint64(call.Args, uint64(v.guards.Output(i)))
 	}

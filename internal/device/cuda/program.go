@@ -101,18 +101,14 @@ func (ps *programs) close(d *Device) (err error) {
 	return err
 }
 
-// launch needs s.mu. It enters the context only after compiling, which may wait for another goroutine.
+// launch needs s.mu.
 func (s *Stream) launch(l *device.Launch) error {
 	call := &s.call
-	call.Args = append(call.Args[:0], make([]byte, ptx.HeaderSize)...)
+	call.Header = int(ptx.HeaderSize)
 	p, err := s.dev.programs.compiler.Prepare(l, call)
 	if err != nil {
 		return err
 	}
-	if err := s.dev.enter(); err != nil {
-		return err
-	}
-	defer leave()
 	defer s.queued.Add(1)
 	header := (*ptx.Header)(unsafe.Pointer(&call.Args[0]))
 	*header = ptx.Header{Fault: s.faultAddr, Record: s.recordAddr, Output: p.output, Program: p.id}
@@ -123,7 +119,7 @@ func (s *Stream) launch(l *device.Launch) error {
 			for x := 0; x < grid[0]; x += limit[0] {
 				header.Origin = [3]uint32{uint32(x), uint32(y), uint32(z)}
 				piece := [3]int{min(grid[0]-x, limit[0]), min(grid[1]-y, limit[1]), min(grid[2]-z, limit[2])}
-				if err := s.launchKernel(p.function, piece, l.Block, call.SharedBytes, call.Args); err != nil {
+				if err := s.launchKernel(p.function, piece, l.Block); err != nil {
 					return err
 				}
 			}

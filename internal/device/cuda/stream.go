@@ -30,7 +30,6 @@ type Stream struct {
 	frame                 frame
 	allocated             uint64 // where the driver writes an allocation's address
 	call                  jit.Call
-	params                []byte               // a launch's parameter
 	paramList             [1]*byte             // cuLaunchKernel's kernelParams
 	slot                  atomic.Pointer[slot] // taken by the first launch or small download
 	faultAddr, recordAddr uint64               // for ptx.Header; set before launch is called
