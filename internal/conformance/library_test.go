@@ -1,11 +1,14 @@
 package conformance
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"math/cmplx"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -182,3 +185,36 @@ func TestOtherPackages(t *testing.T) {
 	sorted := slices.Sorted(slices.Values(random[int32](30, 0, 60)))
 	agree(t, func(r *trial) { launchOtherPackages(r.s, weft.Over(64), upload(r, sorted), zeros[[6]int](r, 64)) })
 }
+
+type sequenceResults struct{ bytes, strings, encoded, deleted, sorted trace }
+
+//weft:kernel
+func sequences(t kernel.Thread, data []int32, out []sequenceResults) {
+	n := t.Global()
+	o := &out[n]
+	for range 2 {
+		bases := []byte("ACGT") // a fresh copy each time
+		bases[n%4] += byte(n % 3)
+		o.bytes.when(bytes.Equal(bases, []byte("ACGT")))
+		o.bytes.step(bytes.Compare(bases[:n%5], []byte("ADG")) + 4*bytes.IndexByte(bases, 'C'))
+	}
+	o.bytes.when([]byte("") == nil)
+
+	o.strings.step(strings.IndexByte("weft", byte(n+20)) + 8*strings.Index("warp weft"[n%10:], name(n)))
+	o.strings.when(strings.Contains(name(n), name(n/4)))
+
+	var wire [12]byte
+	binary.LittleEndian.PutUint32(wire[n%9:], uint32(n)*0x9e3779b1)
+	o.encoded.step(int(binary.BigEndian.Uint64(wire[2:])))
+
+	kept := [20]int32(data[n%17:])
+	all(&o.deleted, slices.Delete(kept[:15], n%7, 6+n%10))
+	all(&o.deleted, kept[:])
+
+	slices.SortStableFunc(kept[:], func(a, b int32) int { return cmp.Compare(a/8, b/8) })
+	all(&o.sorted, kept[:])
+	slices.Sort(kept[:n%21])
+	all(&o.sorted, kept[:])
+}
+
+func TestSequencePackages(t *testing.T) { checkTraces(t, launchSequences) }

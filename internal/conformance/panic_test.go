@@ -20,7 +20,7 @@ var panicSource string
 
 // panics waits for a panic on the line of this file that ends in "// at " and the mark, and then
 // resets the stream.
-func (r *trial) panics(mark, message string) *weft.KernelPanic {
+func (r *trial) panics(mark, message string) weft.KernelPanic {
 	r.Helper()
 	line := 1 + slices.IndexFunc(strings.Split(panicSource, "\n"), func(s string) bool {
 		return strings.HasSuffix(strings.TrimSpace(s), "// at "+mark)
@@ -34,7 +34,7 @@ func (r *trial) panics(mark, message string) *weft.KernelPanic {
 		r.Errorf("%s: got %q at %s:%d, want %q at line %d", mark, p.Message, p.File, p.Line, message, line)
 	}
 	r.s.Reset()
-	return p
+	return *p
 }
 
 func outOfRange(index, length int) string {
@@ -122,6 +122,12 @@ func fail(t kernel.Thread, kind, a, b int, whole []int32) {
 		for range stubborn { // at iterator
 			break
 		}
+	case 27:
+		panic("no " + name(a) + ", 0% " + name(b)) // at joined
+	case 28:
+		if _, err := halve(a); err != nil {
+			panic(err) // at error
+		}
 	}
 	whole[7] = int32(v) + 1
 }
@@ -182,6 +188,9 @@ func TestPanicMessagesAndLines(t *testing.T) {
 		{25, 4, 0, "first", outOfRange(4, 4)},
 		{25, 0, 9, "second", outOfRange(9, 3)},
 		{26, 0, 0, "iterator", "runtime error: range function continued iteration after function for loop body returned false"},
+		{27, 0, 1, "joined", "no warp, 0% weft"},
+		{28, 3, 0, "error", "odd"},
+		{28, -2, 0, "error", "negative"},
 	}
 	each(t, func(r *trial) {
 		whole := zeros[int32](r, 8)

@@ -460,6 +460,19 @@ func launchOtherPackages(s *weft.Stream, config weft.Config, sorted weft.Slice[i
 	c.Launch()
 }
 
+// launchSequences queues a launch of [sequences] on s.
+func launchSequences(s *weft.Stream, config weft.Config, data weft.Slice[int32], out weft.Slice[sequenceResults]) {
+	c := weftimpl.Begin(s, config, weft_sequences)
+	weftimpl.Slice(c, data)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		data := weftimpl.View(data)
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { sequences(t, data, out) })
+	}
+	c.Launch()
+}
+
 // launchSweep queues a launch of [sweep] on s.
 func launchSweep(s *weft.Stream, config weft.Config, f function, plan sweepPlanArgs, worst weft.Slice[uint64]) {
 	c := weftimpl.Begin(s, config, weft_sweep)
@@ -680,6 +693,30 @@ func launchReport(s *weft.Stream, config weft.Config, n int, x float64) {
 	c.Launch()
 }
 
+// launchPackageTables queues a launch of [packageTables] on s.
+func launchPackageTables(s *weft.Stream, config weft.Config, data weft.Slice[int32], out weft.Slice[tableResults]) {
+	c := weftimpl.Begin(s, config, weft_packageTables)
+	weftimpl.Slice(c, data)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		data := weftimpl.View(data)
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { packageTables(t, data, out) })
+	}
+	c.Launch()
+}
+
+// launchOneTable queues a launch of [oneTable] on s.
+func launchOneTable(s *weft.Stream, config weft.Config, out weft.Slice[int]) {
+	c := weftimpl.Begin(s, config, weft_oneTable)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { oneTable(t, out) })
+	}
+	c.Launch()
+}
+
 // launchTraps queues a launch of [traps] on s.
 func launchTraps(s *weft.Stream, config weft.Config, v trapOperands, a weft.Slice[int32], out weft.Slice[trapResults]) {
 	c := weftimpl.Begin(s, config, weft_traps)
@@ -724,59 +761,62 @@ func launchCountFar(s *weft.Stream, config weft.Config, from int, found weft.Sli
 }
 
 var (
-	weft_handOn             = weftTestUnit.Kernel("handOn", 112, 114)
-	weft_locked             = weftTestUnit.Kernel("locked", 114, 147)
-	weft_treeSum            = weftTestUnit.Kernel("treeSum", 115, 223)
-	weft_transposeTiles     = weftTestUnit.Kernel("transposeTiles", 115, 219)
-	weft_sharedKinds        = weftTestUnit.Kernel("sharedKinds", 115, 164, 166, 167, 191, 192, 210, 215, 217)
-	weft_relax              = weftTestUnit.Kernel("relax", 115, 179)
-	weft_vote               = weftTestUnit.Kernel("vote", 115, 174, 227, 228)
-	weft_reconverge         = weftTestUnit.Kernel("reconverge", 115, 148, 176, 215, 216, 217)
-	weft_diverge            = weftTestUnit.Kernel("diverge", 40, 115)
-	weft_control            = weftTestUnit.Kernel("control", 29, 32, 33, 39, 49, 110, 116, 143, 148, 173, 182, 183, 208, 215, 216, 217)
-	weft_functionValues     = weftTestUnit.Kernel("functionValues", 1, 2, 19, 20, 23, 36, 37, 50, 99, 106, 107, 109, 116, 126, 138, 141, 142, 150, 152, 164, 166, 167, 168, 169, 171, 188, 189, 199, 200, 201, 202, 213, 215, 216, 217, 224)
-	weft_composites         = weftTestUnit.Kernel("composites", 3, 5, 11, 12, 13, 28, 38, 111, 117, 127, 138, 151, 153, 156, 164, 166, 167, 170, 172, 203, 205, 209, 211, 215, 217, 218, 225, 230, 231)
-	weft_layout             = weftTestUnit.Kernel("layout", 117, 137, 144, 145, 177, 190)
-	weft_locate             = weftTestUnit.Kernel("locate", 119, 146, 165)
-	weft_visit              = weftTestUnit.Kernel("visit", 119, 226)
-	weft_relay              = weftTestUnit.Kernel("relay", 119, 180)
-	weft_smooth             = weftTestUnit.Kernel("smooth", 119, 196)
-	weft_packageBits        = weftTestUnit.Kernel("packageBits", 10, 120, 132, 159)
-	weft_packageMathExact   = weftTestUnit.Kernel("packageMathExact", 44, 120, 129, 161)
-	weft_packageMathRounded = weftTestUnit.Kernel("packageMathRounded", 120, 129, 162, 185)
-	weft_packageMathSpecial = weftTestUnit.Kernel("packageMathSpecial", 120, 129, 163, 197)
-	weft_packageCmplx       = weftTestUnit.Kernel("packageCmplx", 21, 120, 134, 160)
-	weft_otherPackages      = weftTestUnit.Kernel("otherPackages", 113, 120, 135, 136, 157)
-	weft_sweep              = weftTestUnit.Kernel("sweep", 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 100, 101, 102, 103, 104, 105, 118, 121, 128, 130, 184, 206, 207)
-	weft_apply              = weftTestUnit.Kernel("apply", 4, 14, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 100, 102, 118, 121)
-	weft_convertSmall       = weftTestUnit.Kernel("convertSmall", 34, 121, 130, 195)
-	weft_saturate           = weftTestUnit.Kernel("saturate", 50, 122, 186, 187, 212)
-	weft_fail               = weftTestUnit.Kernel("fail", 22, 43, 45, 123, 133, 151, 166, 172, 204)
-	weft_failInLoop         = weftTestUnit.Kernel("failInLoop", 47, 123)
-	weft_double             = weftTestUnit.Kernel("double", 42, 123)
-	weft_failAmongBarriers  = weftTestUnit.Kernel("failAmongBarriers", 46, 123)
-	weft_spin               = weftTestUnit.Kernel("spin", 123, 198)
-	weft_gather             = weftTestUnit.Kernel("gather", 108, 123)
-	weft_report             = weftTestUnit.Kernel("report", 124, 131, 151, 181)
-	weft_traps              = weftTestUnit.Kernel("traps", 125, 220, 221, 222)
-	weft_countFar           = weftTestUnit.Kernel("countFar", 35, 125)
-	weft_atomicEdges        = weftTestUnit.Generic("atomicEdges", 0x5040e17908a7b625, 6, 7, 8, 9, 50, 114, 154, 158)
-	weft_contend            = weftTestUnit.Generic("contend", 0xfccfccc573c54c03, 7, 8, 30, 31, 50, 114, 214)
-	weft_markBits           = weftTestUnit.Generic("markBits", 0xb4a8192f3fa524f7, 7, 114, 149)
-	weft_orders             = weftTestUnit.Generic("orders", 0x6b0c1cc8a30e8549, 7, 8, 15, 16, 50, 114, 155)
-	weft_shuffle            = weftTestUnit.Generic("shuffle", 0xe29769124f2cbefd, 50, 115, 138, 152, 174, 193, 194)
-	weft_reduceRows         = weftTestUnit.Generic("reduceRows", 0xc30e641c4eed0b96, 23, 99, 117, 178)
-	weft_addScaled          = weftTestUnit.Generic("addScaled", 0xfc43752147ca142e, 0, 50, 119, 138, 152)
-	weft_integers           = weftTestUnit.Generic("integers", 0x30589d53b68b4ba1, 24, 25, 50, 122, 138, 139, 140, 152)
-	weft_divide             = weftTestUnit.Generic("divide", 0x32f089e90303ae03, 41, 122, 138)
-	weft_reals              = weftTestUnit.Generic("reals", 0x2020d1d2a2af76aa, 24, 25, 50, 51, 122, 138, 152, 175)
-	weft_complexes          = weftTestUnit.Generic("complexes", 0x85c40fd717cf1491, 26, 27, 122)
-	weft_farApart           = weftTestUnit.Generic("farApart", 0xbe396cb085dafc72, 48, 125, 138)
+	weft_handOn             = weftTestUnit.Kernel("handOn", 121, 126)
+	weft_locked             = weftTestUnit.Kernel("locked", 126, 164)
+	weft_treeSum            = weftTestUnit.Kernel("treeSum", 127, 250)
+	weft_transposeTiles     = weftTestUnit.Kernel("transposeTiles", 127, 246)
+	weft_sharedKinds        = weftTestUnit.Kernel("sharedKinds", 127, 186, 188, 189, 214, 217, 236, 242, 244)
+	weft_relax              = weftTestUnit.Kernel("relax", 127, 201)
+	weft_vote               = weftTestUnit.Kernel("vote", 127, 196, 254, 255)
+	weft_reconverge         = weftTestUnit.Kernel("reconverge", 127, 165, 198, 242, 243, 244)
+	weft_diverge            = weftTestUnit.Kernel("diverge", 44, 127)
+	weft_control            = weftTestUnit.Kernel("control", 33, 36, 37, 43, 56, 118, 128, 158, 165, 195, 204, 206, 233, 242, 243, 244)
+	weft_functionValues     = weftTestUnit.Kernel("functionValues", 1, 2, 21, 22, 25, 40, 41, 58, 107, 114, 115, 117, 128, 139, 153, 156, 157, 167, 170, 186, 188, 189, 190, 191, 193, 211, 212, 224, 225, 226, 227, 240, 242, 243, 244, 251)
+	weft_composites         = weftTestUnit.Kernel("composites", 3, 7, 13, 14, 15, 31, 42, 119, 129, 140, 153, 168, 172, 177, 186, 188, 189, 192, 194, 228, 230, 235, 237, 242, 244, 245, 252, 257, 258)
+	weft_layout             = weftTestUnit.Kernel("layout", 129, 152, 160, 161, 199, 213)
+	weft_locate             = weftTestUnit.Kernel("locate", 131, 163, 187)
+	weft_visit              = weftTestUnit.Kernel("visit", 131, 253)
+	weft_relay              = weftTestUnit.Kernel("relay", 131, 202)
+	weft_smooth             = weftTestUnit.Kernel("smooth", 131, 221)
+	weft_packageBits        = weftTestUnit.Kernel("packageBits", 12, 132, 146, 180)
+	weft_packageMathExact   = weftTestUnit.Kernel("packageMathExact", 51, 132, 142, 182)
+	weft_packageMathRounded = weftTestUnit.Kernel("packageMathRounded", 132, 142, 183, 208)
+	weft_packageMathSpecial = weftTestUnit.Kernel("packageMathSpecial", 132, 142, 184, 222)
+	weft_packageCmplx       = weftTestUnit.Kernel("packageCmplx", 23, 132, 148, 181)
+	weft_otherPackages      = weftTestUnit.Kernel("otherPackages", 123, 132, 149, 151, 178)
+	weft_sequences          = weftTestUnit.Kernel("sequences", 3, 122, 123, 124, 132, 149, 150, 153, 168, 215, 216, 242, 244, 245)
+	weft_sweep              = weftTestUnit.Kernel("sweep", 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 108, 109, 110, 111, 112, 113, 130, 133, 141, 143, 207, 231, 232)
+	weft_apply              = weftTestUnit.Kernel("apply", 6, 16, 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 108, 110, 130, 133)
+	weft_convertSmall       = weftTestUnit.Kernel("convertSmall", 38, 133, 143, 220)
+	weft_saturate           = weftTestUnit.Kernel("saturate", 58, 134, 209, 210, 239)
+	weft_fail               = weftTestUnit.Kernel("fail", 24, 48, 49, 50, 52, 120, 125, 135, 147, 168, 188, 194, 229)
+	weft_failInLoop         = weftTestUnit.Kernel("failInLoop", 54, 135)
+	weft_double             = weftTestUnit.Kernel("double", 46, 135)
+	weft_failAmongBarriers  = weftTestUnit.Kernel("failAmongBarriers", 53, 135)
+	weft_spin               = weftTestUnit.Kernel("spin", 135, 223)
+	weft_gather             = weftTestUnit.Kernel("gather", 116, 135)
+	weft_report             = weftTestUnit.Kernel("report", 136, 144, 168, 203)
+	weft_packageTables      = weftTestUnit.Kernel("packageTables", 4, 5, 28, 32, 47, 49, 50, 57, 120, 125, 137, 145, 159, 162, 169, 171, 175, 185, 188, 189, 205, 224, 234, 238, 242, 244, 245)
+	weft_oneTable           = weftTestUnit.Kernel("oneTable", 57, 137, 159, 162, 173, 238)
+	weft_traps              = weftTestUnit.Kernel("traps", 138, 247, 248, 249)
+	weft_countFar           = weftTestUnit.Kernel("countFar", 39, 138)
+	weft_atomicEdges        = weftTestUnit.Generic("atomicEdges", 0x5040e17908a7b625, 8, 9, 10, 11, 58, 126, 174, 179)
+	weft_contend            = weftTestUnit.Generic("contend", 0xfccfccc573c54c03, 9, 10, 34, 35, 58, 126, 241)
+	weft_markBits           = weftTestUnit.Generic("markBits", 0xb4a8192f3fa524f7, 9, 126, 166)
+	weft_orders             = weftTestUnit.Generic("orders", 0x6b0c1cc8a30e8549, 9, 10, 17, 18, 58, 126, 176)
+	weft_shuffle            = weftTestUnit.Generic("shuffle", 0xe29769124f2cbefd, 58, 127, 153, 170, 196, 218, 219)
+	weft_reduceRows         = weftTestUnit.Generic("reduceRows", 0xc30e641c4eed0b96, 25, 107, 129, 200)
+	weft_addScaled          = weftTestUnit.Generic("addScaled", 0xfc43752147ca142e, 0, 58, 131, 153, 170)
+	weft_integers           = weftTestUnit.Generic("integers", 0x30589d53b68b4ba1, 26, 27, 58, 134, 153, 154, 155, 170)
+	weft_divide             = weftTestUnit.Generic("divide", 0x32f089e90303ae03, 45, 134, 153)
+	weft_reals              = weftTestUnit.Generic("reals", 0x2020d1d2a2af76aa, 26, 27, 58, 59, 134, 153, 170, 197)
+	weft_complexes          = weftTestUnit.Generic("complexes", 0x85c40fd717cf1491, 29, 30, 134)
+	weft_farApart           = weftTestUnit.Generic("farApart", 0xbe396cb085dafc72, 55, 138, 153)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
 //
-//go:embed atomic_test.go block_test.go control_test.go data_test.go functions_test.go harness_test.go launch_test.go library_test.go math_test.go numbers_test.go panic_test.go print_test.go traps_test.go
+//go:embed atomic_test.go block_test.go control_test.go data_test.go functions_test.go harness_test.go launch_test.go library_test.go math_test.go numbers_test.go panic_test.go print_test.go table_test.go traps_test.go
 var weftTestFiles weftimpl.Files
 
 var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
@@ -789,6 +829,8 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "control_test.go", Name: "adding", Hash: 0xfa1df6d777691ff0},
 		{File: "control_test.go", Name: "adding.combine", Key: "github.com/weft-gpu/weft/internal/conformance.adding.combine", Hash: 0xc9eedcca9ca2c3a0},
 		{File: "data_test.go", Name: "all", Key: "github.com/weft-gpu/weft/internal/conformance.all", Hash: 0x876facd2f10b84c1},
+		{File: "table_test.go", Name: "allLinks", Key: "github.com/weft-gpu/weft/internal/conformance.allLinks", Hash: 0xe00371b33dd7461f},
+		{File: "table_test.go", Name: "alphabet", Key: "github.com/weft-gpu/weft/internal/conformance.alphabet", Hash: 0x31464a76a9c13e6a},
 		{File: "math_test.go", Name: "apply", Key: "github.com/weft-gpu/weft/internal/conformance.apply", Hash: 0xc6b5d2914cedd7d9},
 		{File: "data_test.go", Name: "arrays", Key: "github.com/weft-gpu/weft/internal/conformance.arrays", Hash: 0x1222034fca053867},
 		{File: "atomic_test.go", Name: "atomicEdges", Key: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Hash: 0x4754949ee1c4b858},
@@ -811,9 +853,11 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "control_test.go", Name: "combiner", Hash: 0x06a94e3342061e26},
 		{File: "numbers_test.go", Name: "compare", Key: "github.com/weft-gpu/weft/internal/conformance.compare", Hash: 0x33468a4251f2db96},
 		{File: "numbers_test.go", Name: "comparisons", Hash: 0xf31e4d383599f203},
+		{File: "table_test.go", Name: "compass", Key: "github.com/weft-gpu/weft/internal/conformance.compass", Hash: 0x8d72bda9b8e58f19},
 		{File: "numbers_test.go", Name: "complexResults", Hash: 0x676e7604dd295122},
 		{File: "numbers_test.go", Name: "complexes", Key: "github.com/weft-gpu/weft/internal/conformance.complexes", Hash: 0xefa897cea62055db},
 		{File: "data_test.go", Name: "composites", Key: "github.com/weft-gpu/weft/internal/conformance.composites", Hash: 0x45576eb1d5912251},
+		{File: "table_test.go", Name: "computed", Key: "github.com/weft-gpu/weft/internal/conformance.computed", Hash: 0x1f23ccbe656f09e3},
 		{File: "control_test.go", Name: "conditions", Key: "github.com/weft-gpu/weft/internal/conformance.conditions", Hash: 0x1797594a432db6c3},
 		{File: "atomic_test.go", Name: "contend", Key: "github.com/weft-gpu/weft/internal/conformance.contend", Hash: 0x9d939ab319c78fbc},
 		{File: "atomic_test.go", Name: "contribute", Key: "github.com/weft-gpu/weft/internal/conformance.contribute", Hash: 0xcd6a4430983db5cd},
@@ -828,13 +872,17 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "block_test.go", Name: "diverge", Key: "github.com/weft-gpu/weft/internal/conformance.diverge", Hash: 0x94593caea394dd96},
 		{File: "numbers_test.go", Name: "divide", Key: "github.com/weft-gpu/weft/internal/conformance.divide", Hash: 0x87c353d1c73f9689},
 		{File: "panic_test.go", Name: "double", Key: "github.com/weft-gpu/weft/internal/conformance.double", Hash: 0xe2e4adfdd4440425},
+		{File: "table_test.go", Name: "east", Key: "github.com/weft-gpu/weft/internal/conformance.east", Hash: 0xb94541efbef181df},
 		{File: "panic_test.go", Name: "element", Key: "github.com/weft-gpu/weft/internal/conformance.element", Hash: 0xb0660dbc4c7710d6},
+		{File: "table_test.go", Name: "errNegative", Key: "github.com/weft-gpu/weft/internal/conformance.errNegative", Hash: 0x3b3803ac756e7480},
+		{File: "table_test.go", Name: "errOdd", Key: "github.com/weft-gpu/weft/internal/conformance.errOdd", Hash: 0x2bff42d811f0da42},
 		{File: "library_test.go", Name: "exactMath", Hash: 0x14626f06ae1c3bfb},
-		{File: "panic_test.go", Name: "fail", Key: "github.com/weft-gpu/weft/internal/conformance.fail", Hash: 0xfeb3942efa0849c3},
+		{File: "panic_test.go", Name: "fail", Key: "github.com/weft-gpu/weft/internal/conformance.fail", Hash: 0x807c9fdd999d0c29},
 		{File: "panic_test.go", Name: "failAmongBarriers", Key: "github.com/weft-gpu/weft/internal/conformance.failAmongBarriers", Hash: 0x772276c49fca266f},
 		{File: "panic_test.go", Name: "failInLoop", Key: "github.com/weft-gpu/weft/internal/conformance.failInLoop", Hash: 0xdb3b5c42fb5677b7},
 		{File: "traps_test.go", Name: "farApart", Key: "github.com/weft-gpu/weft/internal/conformance.farApart", Hash: 0xa13b815216914bd4},
 		{File: "control_test.go", Name: "find", Key: "github.com/weft-gpu/weft/internal/conformance.find", Hash: 0x5f53f64f2c33b3b2},
+		{File: "table_test.go", Name: "firstLink", Key: "github.com/weft-gpu/weft/internal/conformance.firstLink", Hash: 0xfb27ef4ff361c576},
 		{File: "harness_test.go", Name: "float", Hash: 0x8b999ae304157c2d},
 		{File: "numbers_test.go", Name: "floatResults", Hash: 0x397d37d3d116794f},
 		{File: "functions_test.go", Name: "fnAbs", Hash: 0x76ad6f7573d754f8},
@@ -897,8 +945,12 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "control_test.go", Name: "generics", Key: "github.com/weft-gpu/weft/internal/conformance.generics", Hash: 0xa073c5837f700c23},
 		{File: "control_test.go", Name: "gotos", Key: "github.com/weft-gpu/weft/internal/conformance.gotos", Hash: 0x36c3262d222cd2ca},
 		{File: "data_test.go", Name: "greeting", Hash: 0xe33d143073bf9548},
+		{File: "table_test.go", Name: "halve", Key: "github.com/weft-gpu/weft/internal/conformance.halve", Hash: 0x2ad755324774cc52},
 		{File: "atomic_test.go", Name: "handOn", Key: "github.com/weft-gpu/weft/internal/conformance.handOn", Hash: 0x1fa873db396040a7},
+		{File: "library_test.go", Name: "import bytes", Hash: 0xd8c97cc13d372035},
 		{File: "library_test.go", Name: "import cmp", Hash: 0x23cc6e21aea340f2},
+		{File: "library_test.go", Name: "import encoding/binary", Hash: 0xb0264ae0c5342f79},
+		{File: "table_test.go", Name: "import errors", Hash: 0x75c6f0a7bac1a9f1},
 		{File: "atomic_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "block_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "control_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
@@ -910,6 +962,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "numbers_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "panic_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "print_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
+		{File: "table_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "traps_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "control_test.go", Name: "import iter", Hash: 0x81a37db0aa9e11a8},
 		{File: "data_test.go", Name: "import math", Hash: 0x822217529ab64108},
@@ -917,10 +970,12 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "library_test.go", Name: "import math", Hash: 0x822217529ab64108},
 		{File: "math_test.go", Name: "import math", Hash: 0x822217529ab64108},
 		{File: "print_test.go", Name: "import math", Hash: 0x822217529ab64108},
+		{File: "table_test.go", Name: "import math", Hash: 0x822217529ab64108},
 		{File: "library_test.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "panic_test.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "library_test.go", Name: "import math/cmplx", Hash: 0x8fbfd021934b22e7},
 		{File: "library_test.go", Name: "import slices", Hash: 0x9076364e4301c825},
+		{File: "library_test.go", Name: "import strings", Hash: 0x86c33cd75e37e3d8},
 		{File: "library_test.go", Name: "import unicode/utf8", Hash: 0x1f1f05163052647d},
 		{File: "data_test.go", Name: "import unsafe", Hash: 0xad65083959013c68},
 		{File: "harness_test.go", Name: "integer", Hash: 0xb8127c27416b1eae},
@@ -929,17 +984,23 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "control_test.go", Name: "interfaces", Key: "github.com/weft-gpu/weft/internal/conformance.interfaces", Hash: 0x9a1bb5facfca63c3},
 		{File: "control_test.go", Name: "iterators", Key: "github.com/weft-gpu/weft/internal/conformance.iterators", Hash: 0x5a9c3148d6338c89},
 		{File: "control_test.go", Name: "jumps", Key: "github.com/weft-gpu/weft/internal/conformance.jumps", Hash: 0xa6c924f42b7aa37c},
+		{File: "table_test.go", Name: "lastLink", Key: "github.com/weft-gpu/weft/internal/conformance.lastLink", Hash: 0xda9b9d0d30043d8c},
 		{File: "data_test.go", Name: "layer", Hash: 0xff62e53765a143d4},
 		{File: "data_test.go", Name: "layout", Key: "github.com/weft-gpu/weft/internal/conformance.layout", Hash: 0x52b37d06fb868916},
+		{File: "table_test.go", Name: "link", Hash: 0x12399e17f97c30e1},
 		{File: "launch_test.go", Name: "locate", Key: "github.com/weft-gpu/weft/internal/conformance.locate", Hash: 0xf2c30bdcc79db657},
 		{File: "atomic_test.go", Name: "locked", Key: "github.com/weft-gpu/weft/internal/conformance.locked", Hash: 0xc4693eb09ae90cc3},
 		{File: "control_test.go", Name: "loops", Key: "github.com/weft-gpu/weft/internal/conformance.loops", Hash: 0x174d12fdd2c98542},
 		{File: "atomic_test.go", Name: "markBits", Key: "github.com/weft-gpu/weft/internal/conformance.markBits", Hash: 0xa895b4c2edd8164d},
 		{File: "control_test.go", Name: "methods", Key: "github.com/weft-gpu/weft/internal/conformance.methods", Hash: 0x852693d507cd5c58},
 		{File: "data_test.go", Name: "name", Key: "github.com/weft-gpu/weft/internal/conformance.name", Hash: 0x1ffc52806f0ed5b0},
+		{File: "table_test.go", Name: "narrowest", Key: "github.com/weft-gpu/weft/internal/conformance.narrowest", Hash: 0x7a8cb4249f11fc8c},
 		{File: "harness_test.go", Name: "number", Hash: 0xe96a78ce50f3e113},
+		{File: "table_test.go", Name: "offset", Hash: 0xd95ccb7b6042dd50},
 		{File: "data_test.go", Name: "offsets", Key: "github.com/weft-gpu/weft/internal/conformance.offsets", Hash: 0xc108509d4a070ce4},
+		{File: "table_test.go", Name: "oneTable", Key: "github.com/weft-gpu/weft/internal/conformance.oneTable", Hash: 0x1a7ee2d2b6af27ea},
 		{File: "atomic_test.go", Name: "operate", Key: "github.com/weft-gpu/weft/internal/conformance.operate", Hash: 0x2f4c4d98aca0bd3b},
+		{File: "table_test.go", Name: "operators", Key: "github.com/weft-gpu/weft/internal/conformance.operators", Hash: 0x8259b42413817ae6},
 		{File: "atomic_test.go", Name: "orders", Key: "github.com/weft-gpu/weft/internal/conformance.orders", Hash: 0x8058b53a3c1c9ab1},
 		{File: "data_test.go", Name: "origin", Key: "github.com/weft-gpu/weft/internal/conformance.origin", Hash: 0x8f28f93e8451de5e},
 		{File: "library_test.go", Name: "otherPackages", Key: "github.com/weft-gpu/weft/internal/conformance.otherPackages", Hash: 0x45efed17a5fc43a7},
@@ -949,6 +1010,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "library_test.go", Name: "packageMathExact", Key: "github.com/weft-gpu/weft/internal/conformance.packageMathExact", Hash: 0xf6e20cc011669fff},
 		{File: "library_test.go", Name: "packageMathRounded", Key: "github.com/weft-gpu/weft/internal/conformance.packageMathRounded", Hash: 0xcdd5397aa30202b3},
 		{File: "library_test.go", Name: "packageMathSpecial", Key: "github.com/weft-gpu/weft/internal/conformance.packageMathSpecial", Hash: 0xc73891b435d781c9},
+		{File: "table_test.go", Name: "packageTables", Key: "github.com/weft-gpu/weft/internal/conformance.packageTables", Hash: 0x608c1b93e60cd5d8},
 		{File: "control_test.go", Name: "particle", Hash: 0xf8f4adf5cf65fa23},
 		{File: "launch_test.go", Name: "place", Hash: 0x2bb22e623f4c737c},
 		{File: "control_test.go", Name: "point", Hash: 0xc9f4d0ce8ea9b68e},
@@ -968,6 +1030,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "launch_test.go", Name: "relay", Key: "github.com/weft-gpu/weft/internal/conformance.relay", Hash: 0xf94a501bae50a348},
 		{File: "print_test.go", Name: "report", Key: "github.com/weft-gpu/weft/internal/conformance.report", Hash: 0x8b91f18f9f957f67},
 		{File: "control_test.go", Name: "returns", Key: "github.com/weft-gpu/weft/internal/conformance.returns", Hash: 0x215b19e66615f24a},
+		{File: "table_test.go", Name: "rootTwo", Key: "github.com/weft-gpu/weft/internal/conformance.rootTwo", Hash: 0xbdd349b927577d32},
 		{File: "control_test.go", Name: "rotations", Key: "github.com/weft-gpu/weft/internal/conformance.rotations", Hash: 0x89792b4a76b26205},
 		{File: "functions_test.go", Name: "roundTo", Key: "github.com/weft-gpu/weft/internal/conformance.roundTo", Hash: 0xa8e3775134b7727d},
 		{File: "library_test.go", Name: "roundedMath", Hash: 0x8780f3bd3c415e5b},
@@ -977,6 +1040,8 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "control_test.go", Name: "scaledMax.combine", Key: "github.com/weft-gpu/weft/internal/conformance.scaledMax.combine", Hash: 0x299bfc150dffedce},
 		{File: "data_test.go", Name: "scene", Hash: 0x7c98407ea22fd500},
 		{File: "block_test.go", Name: "scratch", Key: "github.com/weft-gpu/weft/internal/conformance.scratch", Hash: 0x4bbe061dd6823c81},
+		{File: "library_test.go", Name: "sequenceResults", Hash: 0x7facb7d5b7e7e8b1},
+		{File: "library_test.go", Name: "sequences", Key: "github.com/weft-gpu/weft/internal/conformance.sequences", Hash: 0x9447cc999a26dc06},
 		{File: "block_test.go", Name: "sharedKinds", Key: "github.com/weft-gpu/weft/internal/conformance.sharedKinds", Hash: 0x89d1d6edeaffd97a},
 		{File: "block_test.go", Name: "shuffle", Key: "github.com/weft-gpu/weft/internal/conformance.shuffle", Hash: 0xa80d520f9094000f},
 		{File: "block_test.go", Name: "shuffles", Hash: 0xc6e6ab51dbd800f6},
@@ -994,9 +1059,11 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "math_test.go", Name: "sweep", Key: "github.com/weft-gpu/weft/internal/conformance.sweep", Hash: 0xf90f2df1006d5ee9},
 		{File: "math_test.go", Name: "sweepPlan", Hash: 0x3a94187cef84563b},
 		{File: "control_test.go", Name: "switches", Key: "github.com/weft-gpu/weft/internal/conformance.switches", Hash: 0x271b8284a0d2ecd4},
+		{File: "table_test.go", Name: "tableResults", Hash: 0x8b0e50cb1514b9a8},
 		{File: "data_test.go", Name: "tables", Key: "github.com/weft-gpu/weft/internal/conformance.tables", Hash: 0xb05d707654edf86f},
 		{File: "block_test.go", Name: "tally", Key: "github.com/weft-gpu/weft/internal/conformance.tally", Hash: 0xded30f26111341e0},
 		{File: "data_test.go", Name: "texts", Key: "github.com/weft-gpu/weft/internal/conformance.texts", Hash: 0x6458a71d3a364637},
+		{File: "table_test.go", Name: "theFirstLink", Key: "github.com/weft-gpu/weft/internal/conformance.theFirstLink", Hash: 0xc408523d09908a05},
 		{File: "numbers_test.go", Name: "toIntegers", Key: "github.com/weft-gpu/weft/internal/conformance.toIntegers", Hash: 0x66d0fd81fceca8fb},
 		{File: "control_test.go", Name: "total", Key: "github.com/weft-gpu/weft/internal/conformance.total", Hash: 0xf4249809cb4614c1},
 		{File: "atomic_test.go", Name: "totals", Hash: 0xdaeaf773e6911d47},
@@ -1019,50 +1086,50 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "data_test.go", Name: "zeroed", Key: "github.com/weft-gpu/weft/internal/conformance.zeroed", Hash: 0xcf56955f98222e71},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "addScaled[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 50, 119, 138, 152}},
-		{Name: "addScaled[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 50, 119, 138, 152}},
-		{Name: "addScaled[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{0, 50, 119, 138, 152}},
-		{Name: "atomicEdges[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{6, 7, 8, 9, 50, 114, 154, 158}},
-		{Name: "atomicEdges[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{6, 7, 8, 9, 50, 114, 154, 158}},
-		{Name: "atomicEdges[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{6, 7, 8, 9, 50, 114, 154, 158}},
-		{Name: "atomicEdges[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{6, 7, 8, 9, 50, 114, 154, 158}},
-		{Name: "atomicEdges[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{6, 7, 8, 9, 50, 114, 154, 158}},
-		{Name: "atomicEdges[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{6, 7, 8, 9, 50, 114, 154, 158}},
-		{Name: "complexes[complex128]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex128", Shape: 0x97ddbd69ca934b49, Decls: []int{26, 27, 122}},
-		{Name: "complexes[complex64]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex64", Shape: 0xeb0c128c364597ba, Decls: []int{26, 27, 122}},
-		{Name: "contend[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{7, 8, 30, 31, 50, 114, 214}},
-		{Name: "contend[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{7, 8, 30, 31, 50, 114, 214}},
-		{Name: "contend[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{7, 8, 30, 31, 50, 114, 214}},
-		{Name: "contend[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{7, 8, 30, 31, 50, 114, 214}},
-		{Name: "divide[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{41, 122, 138}},
-		{Name: "divide[int64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int64", Shape: 0x01084a6e050bb0cd, Decls: []int{41, 122, 138}},
-		{Name: "divide[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{41, 122, 138}},
-		{Name: "divide[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{41, 122, 138}},
-		{Name: "farApart[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{48, 125, 138}},
-		{Name: "farApart[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{48, 125, 138}},
-		{Name: "integers[conformance.weekday]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "github.com/weft-gpu/weft/internal/conformance.weekday", Shape: 0x394ff4e70b495541, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152, 229}},
-		{Name: "integers[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152}},
-		{Name: "integers[int16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int16", Shape: 0x3cbc616e2698e3be, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152}},
-		{Name: "integers[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152}},
-		{Name: "integers[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152}},
-		{Name: "integers[uint16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint16", Shape: 0x82e0cb8227a809cb, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152}},
-		{Name: "integers[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152}},
-		{Name: "integers[uintptr]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uintptr", Shape: 0xd8d3ac49134ef89a, Decls: []int{24, 25, 50, 122, 138, 139, 140, 152}},
-		{Name: "markBits[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{7, 114, 149}},
-		{Name: "markBits[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{7, 114, 149}},
-		{Name: "orders[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{7, 8, 15, 16, 50, 114, 155}},
-		{Name: "orders[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{7, 8, 15, 16, 50, 114, 155}},
-		{Name: "orders[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{7, 8, 15, 16, 50, 114, 155}},
-		{Name: "reals[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{24, 25, 50, 51, 122, 138, 152, 175}},
-		{Name: "reals[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{24, 25, 50, 51, 122, 138, 152, 175}},
-		{Name: "reduceRows[float32, conformance.adding[float32]]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "float32,github.com/weft-gpu/weft/internal/conformance.adding[float32]", Shape: 0xc74caaef89cef030, Decls: []int{1, 2, 23, 50, 99, 117, 138, 152, 178}},
-		{Name: "reduceRows[conformance.point, conformance.chaining]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "github.com/weft-gpu/weft/internal/conformance.point,github.com/weft-gpu/weft/internal/conformance.chaining", Shape: 0x7322547ed5c58aab, Decls: []int{17, 18, 23, 99, 117, 166, 178}},
-		{Name: "reduceRows[int32, conformance.scaledMax]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "int32,github.com/weft-gpu/weft/internal/conformance.scaledMax", Shape: 0x2c3cea3a3547880b, Decls: []int{23, 99, 117, 178, 188, 189}},
-		{Name: "shuffle[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{50, 115, 138, 152, 174, 193, 194}},
-		{Name: "shuffle[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{50, 115, 138, 152, 174, 193, 194}},
-		{Name: "shuffle[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{50, 115, 138, 152, 174, 193, 194}},
-		{Name: "shuffle[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{50, 115, 138, 152, 174, 193, 194}},
-		{Name: "shuffle[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{50, 115, 138, 152, 174, 193, 194}},
+		{Name: "addScaled[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 58, 131, 153, 170}},
+		{Name: "addScaled[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 58, 131, 153, 170}},
+		{Name: "addScaled[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{0, 58, 131, 153, 170}},
+		{Name: "atomicEdges[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{8, 9, 10, 11, 58, 126, 174, 179}},
+		{Name: "atomicEdges[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{8, 9, 10, 11, 58, 126, 174, 179}},
+		{Name: "atomicEdges[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{8, 9, 10, 11, 58, 126, 174, 179}},
+		{Name: "atomicEdges[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{8, 9, 10, 11, 58, 126, 174, 179}},
+		{Name: "atomicEdges[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{8, 9, 10, 11, 58, 126, 174, 179}},
+		{Name: "atomicEdges[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{8, 9, 10, 11, 58, 126, 174, 179}},
+		{Name: "complexes[complex128]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex128", Shape: 0x97ddbd69ca934b49, Decls: []int{29, 30, 134}},
+		{Name: "complexes[complex64]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex64", Shape: 0xeb0c128c364597ba, Decls: []int{29, 30, 134}},
+		{Name: "contend[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 34, 35, 58, 126, 241}},
+		{Name: "contend[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{9, 10, 34, 35, 58, 126, 241}},
+		{Name: "contend[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{9, 10, 34, 35, 58, 126, 241}},
+		{Name: "contend[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 34, 35, 58, 126, 241}},
+		{Name: "divide[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{45, 134, 153}},
+		{Name: "divide[int64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int64", Shape: 0x01084a6e050bb0cd, Decls: []int{45, 134, 153}},
+		{Name: "divide[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{45, 134, 153}},
+		{Name: "divide[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{45, 134, 153}},
+		{Name: "farApart[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{55, 138, 153}},
+		{Name: "farApart[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{55, 138, 153}},
+		{Name: "integers[conformance.weekday]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "github.com/weft-gpu/weft/internal/conformance.weekday", Shape: 0x394ff4e70b495541, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170, 256}},
+		{Name: "integers[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170}},
+		{Name: "integers[int16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int16", Shape: 0x3cbc616e2698e3be, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170}},
+		{Name: "integers[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170}},
+		{Name: "integers[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170}},
+		{Name: "integers[uint16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint16", Shape: 0x82e0cb8227a809cb, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170}},
+		{Name: "integers[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170}},
+		{Name: "integers[uintptr]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uintptr", Shape: 0xd8d3ac49134ef89a, Decls: []int{26, 27, 58, 134, 153, 154, 155, 170}},
+		{Name: "markBits[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 126, 166}},
+		{Name: "markBits[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{9, 126, 166}},
+		{Name: "orders[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 17, 18, 58, 126, 176}},
+		{Name: "orders[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 17, 18, 58, 126, 176}},
+		{Name: "orders[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{9, 10, 17, 18, 58, 126, 176}},
+		{Name: "reals[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{26, 27, 58, 59, 134, 153, 170, 197}},
+		{Name: "reals[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{26, 27, 58, 59, 134, 153, 170, 197}},
+		{Name: "reduceRows[float32, conformance.adding[float32]]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "float32,github.com/weft-gpu/weft/internal/conformance.adding[float32]", Shape: 0xc74caaef89cef030, Decls: []int{1, 2, 25, 58, 107, 129, 153, 170, 200}},
+		{Name: "reduceRows[conformance.point, conformance.chaining]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "github.com/weft-gpu/weft/internal/conformance.point,github.com/weft-gpu/weft/internal/conformance.chaining", Shape: 0x7322547ed5c58aab, Decls: []int{19, 20, 25, 107, 129, 188, 200}},
+		{Name: "reduceRows[int32, conformance.scaledMax]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "int32,github.com/weft-gpu/weft/internal/conformance.scaledMax", Shape: 0x2c3cea3a3547880b, Decls: []int{25, 107, 129, 200, 211, 212}},
+		{Name: "shuffle[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{58, 127, 153, 170, 196, 218, 219}},
+		{Name: "shuffle[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{58, 127, 153, 170, 196, 218, 219}},
+		{Name: "shuffle[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{58, 127, 153, 170, 196, 218, 219}},
+		{Name: "shuffle[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{58, 127, 153, 170, 196, 218, 219}},
+		{Name: "shuffle[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{58, 127, 153, 170, 196, 218, 219}},
 	},
 })
 
@@ -1120,7 +1187,7 @@ kernel @"divide[uint64]" ("by" i64, "in" []i64, "out" [][2]i64) @"github.com/wef
 
 kernel @"double" ("in" []f32, "out" []f32) @"github.com/weft-gpu/weft/internal/conformance.double$kernel"
 
-kernel @"fail" ("kind" i64, "a" i64, "b" i64, "whole" []i32) @"github.com/weft-gpu/weft/internal/conformance.fail$kernel" cooperative "its block's coordinates"
+kernel @"fail" ("kind" i64, "a" i64, "b" i64, "whole" []i32) @"github.com/weft-gpu/weft/internal/conformance.fail$kernel|cd3ae1bbc97d" cooperative "its block's coordinates"
 
 kernel @"failAmongBarriers" ("culprit" i64, "index" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.failAmongBarriers$kernel" synchronizes cooperative "shared memory"
 
@@ -1162,6 +1229,8 @@ kernel @"markBits[int32]" ("masks" []i32, "tickets" []i32) @"github.com/weft-gpu
 
 kernel @"markBits[uint64]" ("masks" []i64, "tickets" []i32) @"github.com/weft-gpu/weft/internal/conformance.markBits[uint64]$kernel"
 
+kernel @"oneTable" ("out" []i64) @"github.com/weft-gpu/weft/internal/conformance.oneTable$kernel"
+
 kernel @"orders[float32]" ("order" i32, "scope" i32, "cells" []f32, "out" [][6][3]f32) @"github.com/weft-gpu/weft/internal/conformance.orders[float32]$kernel" cooperative "shared memory"
 
 kernel @"orders[int32]" ("order" i32, "scope" i32, "cells" []i32, "out" [][6][3]i32) @"github.com/weft-gpu/weft/internal/conformance.orders[int32]$kernel" cooperative "shared memory"
@@ -1179,6 +1248,8 @@ kernel @"packageMathExact" ("edges" []f64, "out" []{f64, f64, f64, f64, f64, f64
 kernel @"packageMathRounded" ("in" []f64, "out" []{f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, f64}) @"github.com/weft-gpu/weft/internal/conformance.packageMathRounded$kernel"
 
 kernel @"packageMathSpecial" ("in" []f64, "out" []{f64, f64, f64, f64, f64, f64, f64, f64, f64, i64}) @"github.com/weft-gpu/weft/internal/conformance.packageMathSpecial$kernel"
+
+kernel @"packageTables" ("data" []i32, "out" []{i32, i32, i32, f64, f32}) @"github.com/weft-gpu/weft/internal/conformance.packageTables$kernel|cd3ae1bbc97d"
 
 kernel @"reals[float32]" ("edges" []f32, "out" []{f32, f32, f32, f32, f32, f32, f32, f32, f32, f32, [7]f32, {bool, bool, bool, bool, bool, bool}, bool, f32, f64, [4]i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.reals[float32]$kernel"
 
@@ -1199,6 +1270,8 @@ kernel @"relay" ("in" []i32, "out" []i32) @"github.com/weft-gpu/weft/internal/co
 kernel @"report" ("n" i64, "x" f64) @"github.com/weft-gpu/weft/internal/conformance.report$kernel"
 
 kernel @"saturate" ("in" []f64, "fromSingle" []{i8, i8, i16, i16, i32, i32, i64, i64}, "fromDouble" []{i8, i8, i16, i16, i32, i32, i64, i64}) @"github.com/weft-gpu/weft/internal/conformance.saturate$kernel"
+
+kernel @"sequences" ("data" []i32, "out" []{i32, i32, i32, i32, i32}) @"github.com/weft-gpu/weft/internal/conformance.sequences$kernel"
 
 kernel @"sharedKinds" ("extra" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/conformance.sharedKinds$kernel" synchronizes cooperative "shared memory"
 
@@ -1227,6 +1300,18 @@ kernel @"treeSum" ("in" []i64, "out" []i64) @"github.com/weft-gpu/weft/internal/
 kernel @"visit" ("extent" [3]i64, "visits" []i8) @"github.com/weft-gpu/weft/internal/conformance.visit$kernel"
 
 kernel @"vote" ("gone" i32, "out" []{i32, i32, bool, bool, bool, i64, i32}) @"github.com/weft-gpu/weft/internal/conformance.vote$kernel" synchronizes cooperative "shared memory"
+
+table @"encoding/binary.BigEndian" {} ""
+
+table @"encoding/binary.LittleEndian" {} ""
+
+table @"github.com/weft-gpu/weft/internal/conformance.alphabet" [4]i8 "41434754"
+
+table @"github.com/weft-gpu/weft/internal/conformance.compass" [2]{i64, i64} "0100000000000000000000000000000000000000000000000100000000000000"
+
+table @"github.com/weft-gpu/weft/internal/conformance.computed" [5]f64 "5136d4334588d93fb4d9be99edf009c034effc997982da3f010000000000f87f000000609ea0f63f"
+
+table @"github.com/weft-gpu/weft/internal/conformance.narrowest" f32 "000080ff"
 
 table @"github.com/weft-gpu/weft/internal/conformance.offsets" [4]{i64, i64} "ffffffffffffffff0000000000000000010000000000000000000000000000000000000000000000ffffffffffffffff00000000000000000100000000000000"
 
@@ -1344,6 +1429,14 @@ table @"unicode/utf8.acceptRanges" [16]{i8, i8} "80bfa0bf809f90bf808f00000000000
 
 table @"unicode/utf8.first" [256]i8 "f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1f1020202020202020202020202020202020202020202020202020202020202130303030303030303030303032303033404040444f1f1f1f1f1f1f1f1f1f1f1"
 
+func @"(*errors.errorString).Error" (%0 ptr) ({i64, i64}) {
+	%1 bool = ne %0, ptr(0)
+	check "runtime error: invalid memory address or nil pointer dereference" %1
+	%2 ptr = field <{{i64, i64}}> #0 %0
+	%3 {i64, i64} = load %2
+	return %3
+}
+
 func @"(*github.com/weft-gpu/weft/internal/conformance.point).scale" (%0 ptr, %1 i64) () decl "github.com/weft-gpu/weft/internal/conformance.point.scale" {
 	%2 bool = ne %0, ptr(0) :1
 	check "runtime error: invalid memory address or nil pointer dereference" %2 :1
@@ -1455,6 +1548,127 @@ func @"(*github.com/weft-gpu/weft/internal/conformance.trace).when" (%0 ptr, %1 
 		break L0 :2
 	}
 	return :2
+}
+
+func @"(encoding/binary.bigEndian).Uint64" (%0 {}, %1 slice) (i64) {
+	%2 ptr = extract #0 %1
+	%3 i64 = extract #1 %1
+	%4 bool = lt.u i64(7), %3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %4, i64(7), %3
+	%5 ptr = index <i8> %2, i64(7)
+	%6 i8 = load %5
+	%7 ptr = extract #0 %1
+	%8 i64 = extract #1 %1
+	%9 bool = lt.u i64(7), %8
+	check "runtime error: index out of range [%d]%[ with length %d%]" %9, i64(7), %8
+	%10 ptr = index <i8> %7, i64(7)
+	%11 i8 = load %10
+	%12 i64 = zext %11
+	%13 ptr = extract #0 %1
+	%14 i64 = extract #1 %1
+	%15 bool = lt.u i64(6), %14
+	check "runtime error: index out of range [%d]%[ with length %d%]" %15, i64(6), %14
+	%16 ptr = index <i8> %13, i64(6)
+	%17 i8 = load %16
+	%18 i64 = zext %17
+	%19 i64 = shl %18, i64(8)
+	%20 i64 = or %12, %19
+	%21 ptr = extract #0 %1
+	%22 i64 = extract #1 %1
+	%23 bool = lt.u i64(5), %22
+	check "runtime error: index out of range [%d]%[ with length %d%]" %23, i64(5), %22
+	%24 ptr = index <i8> %21, i64(5)
+	%25 i8 = load %24
+	%26 i64 = zext %25
+	%27 i64 = shl %26, i64(16)
+	%28 i64 = or %20, %27
+	%29 ptr = extract #0 %1
+	%30 i64 = extract #1 %1
+	%31 bool = lt.u i64(4), %30
+	check "runtime error: index out of range [%d]%[ with length %d%]" %31, i64(4), %30
+	%32 ptr = index <i8> %29, i64(4)
+	%33 i8 = load %32
+	%34 i64 = zext %33
+	%35 i64 = shl %34, i64(24)
+	%36 i64 = or %28, %35
+	%37 ptr = extract #0 %1
+	%38 i64 = extract #1 %1
+	%39 bool = lt.u i64(3), %38
+	check "runtime error: index out of range [%d]%[ with length %d%]" %39, i64(3), %38
+	%40 ptr = index <i8> %37, i64(3)
+	%41 i8 = load %40
+	%42 i64 = zext %41
+	%43 i64 = shl %42, i64(32)
+	%44 i64 = or %36, %43
+	%45 ptr = extract #0 %1
+	%46 i64 = extract #1 %1
+	%47 bool = lt.u i64(2), %46
+	check "runtime error: index out of range [%d]%[ with length %d%]" %47, i64(2), %46
+	%48 ptr = index <i8> %45, i64(2)
+	%49 i8 = load %48
+	%50 i64 = zext %49
+	%51 i64 = shl %50, i64(40)
+	%52 i64 = or %44, %51
+	%53 ptr = extract #0 %1
+	%54 i64 = extract #1 %1
+	%55 bool = lt.u i64(1), %54
+	check "runtime error: index out of range [%d]%[ with length %d%]" %55, i64(1), %54
+	%56 ptr = index <i8> %53, i64(1)
+	%57 i8 = load %56
+	%58 i64 = zext %57
+	%59 i64 = shl %58, i64(48)
+	%60 i64 = or %52, %59
+	%61 ptr = extract #0 %1
+	%62 i64 = extract #1 %1
+	%63 bool = lt.u i64(0), %62
+	check "runtime error: index out of range [%d]%[ with length %d%]" %63, i64(0), %62
+	%64 ptr = index <i8> %61, i64(0)
+	%65 i8 = load %64
+	%66 i64 = zext %65
+	%67 i64 = shl %66, i64(56)
+	%68 i64 = or %60, %67
+	return %68
+}
+
+func @"(encoding/binary.littleEndian).PutUint32" (%0 {}, %1 slice, %2 i32) () {
+	%3 ptr = extract #0 %1
+	%4 i64 = extract #1 %1
+	%5 bool = lt.u i64(3), %4
+	check "runtime error: index out of range [%d]%[ with length %d%]" %5, i64(3), %4
+	%6 ptr = index <i8> %3, i64(3)
+	%7 i8 = load %6
+	%8 i8 = trunc %2
+	%9 ptr = extract #0 %1
+	%10 i64 = extract #1 %1
+	%11 bool = lt.u i64(0), %10
+	check "runtime error: index out of range [%d]%[ with length %d%]" %11, i64(0), %10
+	%12 ptr = index <i8> %9, i64(0)
+	store %12, %8
+	%13 i32 = shr.u %2, i64(8)
+	%14 i8 = trunc %13
+	%15 ptr = extract #0 %1
+	%16 i64 = extract #1 %1
+	%17 bool = lt.u i64(1), %16
+	check "runtime error: index out of range [%d]%[ with length %d%]" %17, i64(1), %16
+	%18 ptr = index <i8> %15, i64(1)
+	store %18, %14
+	%19 i32 = shr.u %2, i64(16)
+	%20 i8 = trunc %19
+	%21 ptr = extract #0 %1
+	%22 i64 = extract #1 %1
+	%23 bool = lt.u i64(2), %22
+	check "runtime error: index out of range [%d]%[ with length %d%]" %23, i64(2), %22
+	%24 ptr = index <i8> %21, i64(2)
+	store %24, %20
+	%25 i32 = shr.u %2, i64(24)
+	%26 i8 = trunc %25
+	%27 ptr = extract #0 %1
+	%28 i64 = extract #1 %1
+	%29 bool = lt.u i64(3), %28
+	check "runtime error: index out of range [%d]%[ with length %d%]" %29, i64(3), %28
+	%30 ptr = index <i8> %27, i64(3)
+	store %30, %26
+	return
 }
 
 func @"(github.com/weft-gpu/weft/internal/conformance.adding[float32]).combine" (%0 {}, %1 f32, %2 f32) (f32) decl "github.com/weft-gpu/weft/internal/conformance.adding.combine" {
@@ -3113,6 +3327,39 @@ func @"(github.com/weft-gpu/weft/kernel.wide).mul" (%0 {f32, f32}, %1 {f32, f32}
 	return %29
 }
 
+func @"cmp.Compare[byte]" (%0 i8, %1 i8) (i64) {
+	%2 bool = call @"cmp.isNaN[byte]" %0
+	%3 bool = call @"cmp.isNaN[byte]" %1
+	if L0 %2 {
+		if L1 %3 {
+			return i64(0)
+		} else {
+			return i64(-1)
+		}
+		unreachable
+	} else {
+		if L2 %3 {
+			return i64(1)
+		} else {
+			%4 bool = lt.u %0, %1
+			if L3 %4 {
+				return i64(-1)
+			} else {
+				%5 bool = lt.u %1, %0
+				if L4 %5 {
+					return i64(1)
+				} else {
+					return i64(0)
+				}
+				unreachable
+			}
+			unreachable
+		}
+		unreachable
+	}
+	unreachable
+}
+
 func @"cmp.Compare[int32]" (%0 i32, %1 i32) (i64) {
 	%2 bool = call @"cmp.isNaN[int32]" %0
 	%3 bool = call @"cmp.isNaN[int32]" %1
@@ -3166,9 +3413,35 @@ func @"cmp.Less[int32]" (%0 i32, %1 i32) (bool) {
 	return %3
 }
 
+func @"cmp.isNaN[byte]" (%0 i8) (bool) {
+	%1 bool = ne %0, %0
+	return %1
+}
+
 func @"cmp.isNaN[int32]" (%0 i32) (bool) {
 	%1 bool = ne %0, %0
 	return %1
+}
+
+func @"equal interfaces|cd3ae1bbc97d" (%0 i64, %1 {i64, dyn, ptr}, %2 {i64, dyn, ptr}) (bool) {
+	%3 bool = eq %0, i64(3755699565216796925)
+	if L0 %3 {
+		%4 ptr = extract #2 %1
+		%5 ptr = extract #2 %2
+		%6 bool = eq %4, %5
+		return %6
+	} else {
+		break L0
+	}
+	return bool(0)
+}
+
+func @"errors.New" (%0 {i64, i64}) ({i64, dyn, ptr}) {
+	%1 ptr = var <{{i64, i64}}>
+	%2 ptr = field <{{i64, i64}}> #0 %1
+	store %2, %0
+	%3 {i64, dyn, ptr} = make i64(3755699565216796925), dyn(0), %1
+	return %3
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.addScaled[float32]" (%0 {}, %1 f32, %2 slice, %3 slice, %4 slice) () decl "github.com/weft-gpu/weft/internal/conformance.addScaled" {
@@ -4302,43 +4575,42 @@ func @"github.com/weft-gpu/weft/internal/conformance.chain[uint64]" (%0 ptr, %1 
 	return %18 :8
 }
 
-func @"github.com/weft-gpu/weft/internal/conformance.classify" (%0 {i64, dyn}) (i64) decl "github.com/weft-gpu/weft/internal/conformance.classify" {
+func @"github.com/weft-gpu/weft/internal/conformance.classify" (%0 {i64, dyn, ptr}) (i64) decl "github.com/weft-gpu/weft/internal/conformance.classify" {
 	%1 i64 = extract #0 %0 :3
-	%2 dyn = extract #1 %0 :3
-	%3 bool = eq %1, i64(0) :3
-	if L0 %3 :3 {
+	%2 bool = eq %1, i64(0) :3
+	if L0 %2 :3 {
 		return i64(-1) :4
 	} else {
-		%4 i64 = extract #0 %0 :5
-		%5 dyn = extract #1 %0 :5
-		%6 bool = eq %4, i64(8850500030411834749) :5
-		%7 i64 = if L1 %6 :5 {
-			%8 i64 = unbox %5 :5
-			break L1 %8 :5
+		%3 i64 = extract #0 %0 :5
+		%4 bool = eq %3, i64(8850500030411834749) :5
+		%5 i64 = if L1 %4 :5 {
+			%6 dyn = extract #1 %0 :5
+			%7 i64 = unbox %6 :5
+			break L1 %7 :5
 		} else {
 			break L1 i64(0) :5
 		}
-		if L2 %6 :5 {
-			return %7 :6
+		if L2 %4 :5 {
+			return %5 :6
 		} else {
-			%9 i64 = extract #0 %0 :7
-			%10 dyn = extract #1 %0 :7
-			%11 bool = eq %9, i64(6996464029432108051) :7
-			%12 {i64, i64} = if L3 %11 :7 {
-				%13 {i64, i64} = unbox %10 :7
-				break L3 %13 :7
+			%8 i64 = extract #0 %0 :7
+			%9 bool = eq %8, i64(6996464029432108051) :7
+			%10 {i64, i64} = if L3 %9 :7 {
+				%11 dyn = extract #1 %0 :7
+				%12 {i64, i64} = unbox %11 :7
+				break L3 %12 :7
 			} else {
 				break L3 {i64, i64}(0) :7
 			}
-			if L4 %11 :7 {
-				%14 ptr = var <{i64, i64}> :2
-				store %14, %12 :2
-				%15 ptr = field <{i64, i64}> #0 %14 :8
-				%16 i64 = load %15 :8
-				%17 ptr = field <{i64, i64}> #1 %14 :8
-				%18 i64 = load %17 :8
-				%19 i64 = sub %16, %18 :8
-				return %19 :8
+			if L4 %9 :7 {
+				%13 ptr = var <{i64, i64}> :2
+				store %13, %10 :2
+				%14 ptr = field <{i64, i64}> #0 %13 :8
+				%15 i64 = load %14 :8
+				%16 ptr = field <{i64, i64}> #1 %13 :8
+				%17 i64 = load %16 :8
+				%18 i64 = sub %15, %17 :8
+				return %18 :8
 			} else {
 				return i64(-2) :10
 			}
@@ -4995,45 +5267,49 @@ func @"github.com/weft-gpu/weft/internal/conformance.complexes[complex64]$kernel
 	return
 }
 
-func @"github.com/weft-gpu/weft/internal/conformance.composites" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.composites" {
-	%3 i64 = global.index #0 :2
-	%4 ptr = var <{i32, i32, i32, i32, i32, i32, i32, i32}> :3
-	%5 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #0 %4 :3
-	%6 i32 = call @"github.com/weft-gpu/weft/internal/conformance.arrays" %3 :3
-	store %5, %6 :3
-	%7 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #1 %4 :3
-	%8 i32 = call @"github.com/weft-gpu/weft/internal/conformance.structs" %3 :3
+func @"github.com/weft-gpu/weft/internal/conformance.composites" (%0 ptr, %1 ptr, %2 {}, %3 slice, %4 slice) () decl "github.com/weft-gpu/weft/internal/conformance.composites" {
+	%5 i64 = global.index #0 :2
+	%6 ptr = var <{i32, i32, i32, i32, i32, i32, i32, i32}> :3
+	%7 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #0 %6 :3
+	%8 i32 = call @"github.com/weft-gpu/weft/internal/conformance.arrays" %5 :3
 	store %7, %8 :3
-	%9 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #2 %4 :3
-	%10 i32 = call @"github.com/weft-gpu/weft/internal/conformance.pointers" %3, %1 :3
+	%9 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #1 %6 :3
+	%10 i32 = call @"github.com/weft-gpu/weft/internal/conformance.structs" %5 :3
 	store %9, %10 :3
-	%11 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #3 %4 :3
-	%12 i32 = call @"github.com/weft-gpu/weft/internal/conformance.subslices" %3, %1 :3
+	%11 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #2 %6 :3
+	%12 i32 = call @"github.com/weft-gpu/weft/internal/conformance.pointers" %5, %3 :3
 	store %11, %12 :3
-	%13 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #4 %4 :3
-	%14 i32 = call @"github.com/weft-gpu/weft/internal/conformance.builtins" %3, %1 :3
+	%13 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #3 %6 :3
+	%14 i32 = call @"github.com/weft-gpu/weft/internal/conformance.subslices" %5, %3 :3
 	store %13, %14 :3
-	%15 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #5 %4 :3
-	%16 i32 = call @"github.com/weft-gpu/weft/internal/conformance.texts" %3 :3
+	%15 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #4 %6 :3
+	%16 i32 = call @"github.com/weft-gpu/weft/internal/conformance.builtins" %5, %3 :3
 	store %15, %16 :3
-	%17 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #6 %4 :3
-	%18 i32 = call @"github.com/weft-gpu/weft/internal/conformance.tables" %3 :3
+	%17 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #5 %6 :3
+	%18 i32 = call @"github.com/weft-gpu/weft/internal/conformance.texts" %5 :3
 	store %17, %18 :3
-	%19 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #7 %4 :3
-	%20 i32 = call @"github.com/weft-gpu/weft/internal/conformance.zeroed" %3 :3
+	%19 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #6 %6 :3
+	%20 i32 = call @"github.com/weft-gpu/weft/internal/conformance.tables" %0, %1, %5 :3
 	store %19, %20 :3
-	%21 {i32, i32, i32, i32, i32, i32, i32, i32} = load %4 :3
-	%22 ptr = extract #0 %2 :3
-	%23 i64 = extract #1 %2 :3
-	%24 bool = lt.u %3, %23 :3
-	check "runtime error: index out of range [%d]%[ with length %d%]" %24, %3, %23 :3
-	%25 ptr = index <{i32, i32, i32, i32, i32, i32, i32, i32}> %22, %3 :3
-	store %25, %21 :3
+	%21 ptr = field <{i32, i32, i32, i32, i32, i32, i32, i32}> #7 %6 :3
+	%22 i32 = call @"github.com/weft-gpu/weft/internal/conformance.zeroed" %5 :3
+	store %21, %22 :3
+	%23 {i32, i32, i32, i32, i32, i32, i32, i32} = load %6 :3
+	%24 ptr = extract #0 %4 :3
+	%25 i64 = extract #1 %4 :3
+	%26 bool = lt.u %5, %25 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %26, %5, %25 :3
+	%27 ptr = index <{i32, i32, i32, i32, i32, i32, i32, i32}> %24, %5 :3
+	store %27, %23 :3
 	return :3
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.composites$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.composites" {
-	call @"github.com/weft-gpu/weft/internal/conformance.composites" {}(0), %0, %1
+	%2 ptr = var <slice>
+	%3 ptr = var <[2]{{i64, i64}, i64}>
+	call @"table github.com/weft-gpu/weft/internal/conformance.offsets" %2
+	call @"table github.com/weft-gpu/weft/internal/conformance.units" %3
+	call @"github.com/weft-gpu/weft/internal/conformance.composites" %2, %3, {}(0), %0, %1
 	return
 }
 
@@ -6052,416 +6328,6 @@ func @"github.com/weft-gpu/weft/internal/conformance.element" (%0 slice, %1 i64)
 	return %6 :2
 }
 
-func @"github.com/weft-gpu/weft/internal/conformance.fail" (%0 {}, %1 i64, %2 i64, %3 i64, %4 slice) () decl "github.com/weft-gpu/weft/internal/conformance.fail" {
-	%5 ptr = table @"github.com/weft-gpu/weft/internal/conformance.primes" :23
-	%6 i64 = block.index #0 :2
-	%7 i64 = block.index #1 :2
-	%8 i64 = block.index #2 :2
-	%9 {i64, i64, i64} = make %6, %7, %8 :2
-	%10 i64 = extract #0 %9 :2
-	%11 bool = ne %10, i64(2) :2
-	if L0 %11 :2 {
-		break L0 :2
-	} else {
-		%12 i64 = thread.index #0 :2
-		%13 i64 = thread.index #1 :2
-		%14 i64 = thread.index #2 :2
-		%15 {i64, i64, i64} = make %12, %13, %14 :2
-		%16 i64 = extract #0 %15 :2
-		%17 bool = ne %16, i64(5) :2
-		if L1 %17 :2 {
-			break L0 :2
-		} else {
-			%18 ptr = var <[3]i32> :5
-			%19 ptr = extract #0 %4 :5
-			%20 i64 = extract #1 %4 :5
-			%21 i64 = extract #2 %4 :5
-			%22 bool = le.u i64(6), %21 :5
-			check "runtime error: slice bounds out of range [::%d]%[ with capacity %d%]" %22, i64(6), %21 :5
-			%23 ptr = index <i32> %19, i64(0) :5
-			%24 slice = make %23, i64(4), i64(6) :5
-			%25 ptr = var <[3]i32> :5
-			%26 ptr = index <i32> %25, i64(0) :5
-			store %26, i32(1) :5
-			%27 ptr = index <i32> %25, i64(1) :5
-			store %27, i32(2) :5
-			%28 ptr = index <i32> %25, i64(2) :5
-			store %28, i32(3) :5
-			%29 [3]i32 = load %25 :5
-			store %18, %29 :5
-			%30 bool = lt.s i64(0), %2 :7
-			%31 ptr = if L2 %30 :7 {
-				%32 ptr = var <{i64, i64}> :8
-				%33 ptr = field <{i64, i64}> #0 %32 :8
-				store %33, %2 :8
-				%34 ptr = field <{i64, i64}> #1 %32 :8
-				store %34, %3 :8
-				break L2 %32 :8
-			} else {
-				break L2 ptr(0) :7
-			}
-			%35 bool = eq %1, i64(0) :12
-			%36 i64 = if L3 %35 :12 {
-				%37 ptr = extract #0 %24 :13
-				%38 i64 = extract #1 %24 :13
-				%39 bool = lt.u %2, %38 :13
-				check "runtime error: index out of range [%d]%[ with length %d%]" %39, %2, %38 :13
-				%40 ptr = index <i32> %37, %2 :13
-				%41 i32 = load %40 :13
-				%42 i64 = sext %41 :13
-				break L3 %42 :13
-			} else {
-				%43 bool = eq %1, i64(1) :14
-				if L4 %43 :14 {
-					%44 ptr = extract #0 %24 :15
-					%45 i64 = extract #1 %24 :15
-					%46 bool = lt.u %2, %45 :15
-					check "runtime error: index out of range [%d]%[ with length %d%]" %46, %2, %45 :15
-					%47 ptr = index <i32> %44, %2 :15
-					store %47, i32(1) :15
-					break L3 i64(0) :15
-				} else {
-					%48 bool = eq %1, i64(2) :16
-					if L5 %48 :16 {
-						%49 ptr = extract #0 %24 :17
-						%50 i64 = extract #1 %24 :17
-						%51 bool = lt.u %2, %50 :17
-						check "runtime error: index out of range [%u]%[ with length %d%]" %51, %2, %50 :17
-						%52 ptr = index <i32> %49, %2 :17
-						%53 i32 = load %52 :17
-						break L3 i64(0) :17
-					} else {
-						%54 bool = eq %1, i64(3) :18
-						if L6 %54 :18 {
-							%55 i8 = trunc %2 :19
-							%56 i64 = sext %55 :19
-							%57 bool = lt.u %56, i64(3) :19
-							check "runtime error: index out of range [%d]%[ with length %d%]" %57, %56, i64(3) :19
-							%58 ptr = index <i32> %18, %56 :19
-							%59 i32 = load %58 :19
-							%60 i64 = sext %59 :19
-							break L3 %60 :19
-						} else {
-							%61 bool = eq %1, i64(4) :20
-							if L7 %61 :20 {
-								%62 i64 = string "weft" :21
-								%63 {i64, i64} = make %62, i64(4) :21
-								%64 i64 = extract #0 %63 :21
-								%65 i64 = extract #1 %63 :21
-								%66 bool = lt.u %2, %65 :21
-								check "runtime error: index out of range [%d]%[ with length %d%]" %66, %2, %65 :21
-								%67 i64 = add %64, %2 :21
-								%68 i8 = stringbyte %67 :21
-								%69 i64 = zext %68 :21
-								break L3 %69 :21
-							} else {
-								%70 bool = eq %1, i64(5) :22
-								if L8 %70 :22 {
-									%71 bool = lt.u %2, i64(8) :23
-									check "runtime error: index out of range [%d]%[ with length %d%]" %71, %2, i64(8) :23
-									%72 ptr = index <i16> %5, %2 :23
-									%73 i16 = load %72 :23
-									%74 i64 = zext %73 :23
-									break L3 %74 :23
-								} else {
-									%75 bool = eq %1, i64(6) :24
-									if L9 %75 :24 {
-										%76 i32 = call @"github.com/weft-gpu/weft/internal/conformance.element" %24, %2 :25
-										%77 i64 = sext %76 :25
-										break L3 %77 :25
-									} else {
-										%78 bool = eq %1, i64(7) :26
-										if L10 %78 :26 {
-											%79 ptr = extract #0 %24 :27
-											%80 i64 = extract #1 %24 :27
-											%81 i64 = extract #2 %24 :27
-											%82 bool = le.u %3, %81 :27
-											check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %82, %3, %81 :27
-											%83 bool = le.u %2, %3 :27
-											check "runtime error: slice bounds out of range [%d:%[%d%]]" %83, %2, %3 :27
-											%84 ptr = index <i32> %79, %2 :27
-											%85 i64 = sub %3, %2 :27
-											%86 i64 = sub %81, %2 :27
-											%87 slice = make %84, %85, %86 :27
-											%88 i64 = extract #1 %87 :27
-											break L3 %88 :27
-										} else {
-											%89 bool = eq %1, i64(8) :28
-											if L11 %89 :28 {
-												%90 ptr = extract #0 %24 :29
-												%91 i64 = extract #1 %24 :29
-												%92 i64 = extract #2 %24 :29
-												%93 bool = le.u %2, %91 :29
-												check "runtime error: slice bounds out of range [%d:%[%d%]]" %93, %2, %91 :29
-												%94 ptr = index <i32> %90, %2 :29
-												%95 i64 = sub %91, %2 :29
-												%96 i64 = sub %92, %2 :29
-												%97 slice = make %94, %95, %96 :29
-												%98 i64 = extract #1 %97 :29
-												break L3 %98 :29
-											} else {
-												%99 bool = eq %1, i64(9) :30
-												if L12 %99 :30 {
-													%100 ptr = extract #0 %24 :31
-													%101 i64 = extract #1 %24 :31
-													%102 i64 = extract #2 %24 :31
-													%103 bool = le.u %3, %102 :31
-													check "runtime error: slice bounds out of range [::%d]%[ with capacity %d%]" %103, %3, %102 :31
-													%104 bool = le.u i64(2), %3 :31
-													check "runtime error: slice bounds out of range [:%d:%[%d%]]" %104, i64(2), %3 :31
-													%105 bool = le.u %2, i64(2) :31
-													check "runtime error: slice bounds out of range [%d:%[%d%]:]" %105, %2, i64(2) :31
-													%106 ptr = index <i32> %100, %2 :31
-													%107 i64 = sub i64(2), %2 :31
-													%108 i64 = sub %3, %2 :31
-													%109 slice = make %106, %107, %108 :31
-													%110 i64 = extract #1 %109 :31
-													break L3 %110 :31
-												} else {
-													%111 bool = eq %1, i64(10) :32
-													if L13 %111 :32 {
-														%112 bool = le.u %2, i64(3) :33
-														check "runtime error: slice bounds out of range [:%d]%[ with length %d%]" %112, %2, i64(3) :33
-														%113 ptr = index <i32> %18, i64(0) :33
-														%114 slice = make %113, %2, i64(3) :33
-														%115 i64 = extract #1 %114 :33
-														break L3 %115 :33
-													} else {
-														%116 bool = eq %1, i64(11) :34
-														if L14 %116 :34 {
-															%117 i64 = string "weft" :35
-															%118 {i64, i64} = make %117, i64(4) :35
-															%119 i64 = extract #0 %118 :35
-															%120 i64 = extract #1 %118 :35
-															%121 bool = le.u %3, %120 :35
-															check "runtime error: slice bounds out of range [:%d]%[ with length %d%]" %121, %3, %120 :35
-															%122 bool = le.u %2, %3 :35
-															check "runtime error: slice bounds out of range [%d:%[%d%]]" %122, %2, %3 :35
-															%123 i64 = add %119, %2 :35
-															%124 i64 = sub %3, %2 :35
-															%125 {i64, i64} = make %123, %124 :35
-															%126 i64 = extract #1 %125 :35
-															break L3 %126 :35
-														} else {
-															%127 bool = eq %1, i64(12) :36
-															if L15 %127 :36 {
-																%128 ptr = extract #0 %24 :37
-																%129 i64 = extract #1 %24 :37
-																%130 i64 = extract #2 %24 :37
-																%131 bool = le.u %2, %130 :37
-																check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %131, %2, %130 :37
-																%132 ptr = index <i32> %128, i64(0) :37
-																%133 slice = make %132, %2, %130 :37
-																%134 ptr = extract #0 %133 :37
-																%135 i64 = extract #1 %133 :37
-																%136 bool = le.u i64(5), %135 :37
-																check "runtime error: cannot convert slice with length %d to array or pointer to array with length %d" %136, %135, i64(5) :37
-																%137 bool = ne %134, ptr(0) :37
-																check "runtime error: invalid memory address or nil pointer dereference" %137 :37
-																%138 [5]i32 = load %134 :37
-																%139 i32 = extract #0 %138 :37
-																%140 i64 = sext %139 :37
-																break L3 %140 :37
-															} else {
-																%141 bool = eq %1, i64(13) :38
-																if L16 %141 :38 {
-																	%142 bool = ne %3, i64(0) :39
-																	check "runtime error: integer divide by zero" %142 :39
-																	%143 i64 = div.s %2, %3 :39
-																	break L3 %143 :39
-																} else {
-																	%144 bool = eq %1, i64(14) :40
-																	if L17 %144 :40 {
-																		%145 i8 = trunc %2 :41
-																		%146 i8 = trunc %3 :41
-																		%147 bool = ne %146, i8(0) :41
-																		check "runtime error: integer divide by zero" %147 :41
-																		%148 i8 = rem.u %145, %146 :41
-																		%149 i64 = zext %148 :41
-																		break L3 %149 :41
-																	} else {
-																		%150 bool = eq %1, i64(15) :42
-																		if L18 %150 :42 {
-																			%151 bool = le.s i64(0), %3 :43
-																			check "runtime error: negative shift amount" %151 :43
-																			%152 i64 = shl %2, %3 :43
-																			break L3 %152 :43
-																		} else {
-																			%153 bool = eq %1, i64(16) :44
-																			if L19 %153 :44 {
-																				%154 bool = ne %31, ptr(0) :45
-																				check "runtime error: invalid memory address or nil pointer dereference" %154 :45
-																				%155 ptr = field <{i64, i64}> #1 %31 :45
-																				%156 i64 = load %155 :45
-																				break L3 %156 :45
-																			} else {
-																				%157 bool = eq %1, i64(17) :46
-																				if L20 %157 :46 {
-																					%158 bool = ne %31, ptr(0) :47
-																					check "runtime error: invalid memory address or nil pointer dereference" %158 :47
-																					clear <{i64, i64}> %31 :47
-																					break L3 i64(0) :47
-																				} else {
-																					%159 bool = eq %1, i64(18) :48
-																					if L21 %159 :48 {
-																						%160 i64, %161 i64 = call @"math/bits.Div64" %2, i64(0), %3 :49
-																						break L3 %160 :50
-																					} else {
-																						%162 bool = eq %1, i64(19) :51
-																						if L22 %162 :51 {
-																							%163 ptr = extract #0 %24 :52
-																							%164 i64 = extract #1 %24 :52
-																							%165 bool = lt.u %2, %164 :52
-																							check "runtime error: index out of range [%d]%[ with length %d%]" %165, %2, %164 :52
-																							%166 ptr = index <i32> %163, %2 :52
-																							%167 i32 = call @"github.com/weft-gpu/weft/kernel.AtomicAdd[int32]" %166, i32(1) :52
-																							break L3 i64(0) :52
-																						} else {
-																							%168 bool = eq %1, i64(20) :53
-																							if L23 %168 :53 {
-																								%169 i64 = string "100% {broken}" :53
-																								%170 {i64, i64} = make %169, i64(13) :53
-																								check "100%% {broken}" bool(0) +explicit :54
-																								unreachable :54
-																							} else {
-																								%171 bool = eq %1, i64(21) :55
-																								if L24 %171 :55 {
-																									check "%d" bool(0), %2 +explicit :56
-																									unreachable :56
-																								} else {
-																									%172 bool = eq %1, i64(22) :57
-																									if L25 %172 :57 {
-																										%173 i8 = trunc %2 :58
-																										%174 i64 = sext %173 :58
-																										check "conformance.code(%d)" bool(0), %174 +explicit :58
-																										unreachable :58
-																									} else {
-																										%175 bool = eq %1, i64(23) :59
-																										if L26 %175 :59 {
-																											%176 f32 = stof %2 :60
-																											%177 f32 = fdiv %176, f32(8) :60
-																											check "%f" bool(0), %177 +explicit :60
-																											unreachable :60
-																										} else {
-																											%178 bool = eq %1, i64(24) :61
-																											if L27 %178 :61 {
-																												%179 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %2 :62
-																												%180 i64 = extract #0 %179 :62
-																												%181 i64 = extract #1 %179 :62
-																												check "%s" bool(0), %180, %181 +explicit :62
-																												unreachable :62
-																											} else {
-																												%182 bool = eq %1, i64(25) :63
-																												if L28 %182 :63 {
-																													%183 ptr = extract #0 %24 :64
-																													%184 i64 = extract #1 %24 :64
-																													%185 bool = lt.u %2, %184 :64
-																													check "runtime error: index out of range [%d]%[ with length %d%]" %185, %2, %184 :64
-																													%186 ptr = index <i32> %183, %2 :64
-																													%187 i32 = load %186 :64
-																													%188 i64 = sext %187 :64
-																													%189 bool = lt.u %3, i64(3) :65
-																													check "runtime error: index out of range [%d]%[ with length %d%]" %189, %3, i64(3) :65
-																													%190 ptr = index <i32> %18, %3 :65
-																													%191 i32 = load %190 :65
-																													%192 i64 = sext %191 :65
-																													%193 i64 = add %188, %192 :64
-																													break L3 %193 :64
-																												} else {
-																													%194 bool = eq %1, i64(26) :66
-																													if L29 %194 :66 {
-																														%195 ptr = var <i64> :66
-																														%196 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.fail$1" %195 :66
-																														call @"github.com/weft-gpu/weft/internal/conformance.stubborn" %196 :66
-																														%197 i64 = load %195 :66
-																														%198 bool = eq %197, i64(-1) :66
-																														if L30 %198 :66 {
-																															%199 i64 = string "iterator call did not preserve panic" :66
-																															%200 {i64, i64} = make %199, i64(36) :66
-																															check "runtime error: range function recovered a loop body panic and did not resume panicking" bool(0) :66
-																															unreachable :66
-																														} else {
-																															%201 bool = eq %197, i64(0) :66
-																															if L31 %201 :66 {
-																																store %195, i64(-2) :66
-																																break L3 i64(0) :66
-																															} else {
-																																%202 bool = eq %197, i64(1) :68
-																																break L3 i64(0) :68
-																															}
-																															unreachable :68
-																														}
-																														unreachable :68
-																													} else {
-																														break L3 i64(0) :66
-																													}
-																													unreachable :66
-																												}
-																												unreachable :66
-																											}
-																											unreachable :66
-																										}
-																										unreachable :66
-																									}
-																									unreachable :66
-																								}
-																								unreachable :66
-																							}
-																							unreachable :66
-																						}
-																						unreachable :66
-																					}
-																					unreachable :66
-																				}
-																				unreachable :66
-																			}
-																			unreachable :66
-																		}
-																		unreachable :66
-																	}
-																	unreachable :66
-																}
-																unreachable :66
-															}
-															unreachable :66
-														}
-														unreachable :66
-													}
-													unreachable :66
-												}
-												unreachable :66
-											}
-											unreachable :66
-										}
-										unreachable :66
-									}
-									unreachable :66
-								}
-								unreachable :66
-							}
-							unreachable :66
-						}
-						unreachable :66
-					}
-					unreachable :66
-				}
-				unreachable :66
-			}
-			%203 i32 = trunc %36 :71
-			%204 i32 = add %203, i32(1) :71
-			%205 ptr = extract #0 %4 :71
-			%206 i64 = extract #1 %4 :71
-			%207 bool = lt.u i64(7), %206 :71
-			check "runtime error: index out of range [%d]%[ with length %d%]" %207, i64(7), %206 :71
-			%208 ptr = index <i32> %205, i64(7) :71
-			store %208, %204 :71
-			return :71
-		}
-		unreachable :71
-	}
-	return :3
-}
-
 func @"github.com/weft-gpu/weft/internal/conformance.fail$1" (%0 ptr) (bool) decl "github.com/weft-gpu/weft/internal/conformance.fail" {
 	%1 i64 = load %0 :67
 	%2 bool = eq %1, i64(0) :67
@@ -6478,8 +6344,12 @@ func @"github.com/weft-gpu/weft/internal/conformance.fail$1" (%0 ptr) (bool) dec
 	unreachable :67
 }
 
-func @"github.com/weft-gpu/weft/internal/conformance.fail$kernel" (%0 i64, %1 i64, %2 i64, %3 slice) () decl "github.com/weft-gpu/weft/internal/conformance.fail" {
-	call @"github.com/weft-gpu/weft/internal/conformance.fail" {}(0), %0, %1, %2, %3
+func @"github.com/weft-gpu/weft/internal/conformance.fail$kernel|cd3ae1bbc97d" (%0 i64, %1 i64, %2 i64, %3 slice) () decl "github.com/weft-gpu/weft/internal/conformance.fail" {
+	%4 ptr = var <{i64, dyn, ptr}>
+	%5 ptr = var <{i64, dyn, ptr}>
+	call @"table github.com/weft-gpu/weft/internal/conformance.errNegative" %4
+	call @"table github.com/weft-gpu/weft/internal/conformance.errOdd" %5
+	call @"github.com/weft-gpu/weft/internal/conformance.fail|cd3ae1bbc97d" %4, %5, {}(0), %0, %1, %2, %3
 	return
 }
 
@@ -6765,6 +6635,460 @@ func @"github.com/weft-gpu/weft/internal/conformance.failInLoop" (%0 {}, %1 i64,
 func @"github.com/weft-gpu/weft/internal/conformance.failInLoop$kernel" (%0 i64, %1 i64, %2 i64, %3 slice, %4 slice, %5 slice) () decl "github.com/weft-gpu/weft/internal/conformance.failInLoop" {
 	call @"github.com/weft-gpu/weft/internal/conformance.failInLoop" {}(0), %0, %1, %2, %3, %4, %5
 	return
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.fail|cd3ae1bbc97d" (%0 ptr, %1 ptr, %2 {}, %3 i64, %4 i64, %5 i64, %6 slice) () decl "github.com/weft-gpu/weft/internal/conformance.fail" {
+	%7 ptr = table @"github.com/weft-gpu/weft/internal/conformance.primes" :23
+	%8 i64 = block.index #0 :2
+	%9 i64 = block.index #1 :2
+	%10 i64 = block.index #2 :2
+	%11 {i64, i64, i64} = make %8, %9, %10 :2
+	%12 i64 = extract #0 %11 :2
+	%13 bool = ne %12, i64(2) :2
+	if L0 %13 :2 {
+		break L0 :2
+	} else {
+		%14 i64 = thread.index #0 :2
+		%15 i64 = thread.index #1 :2
+		%16 i64 = thread.index #2 :2
+		%17 {i64, i64, i64} = make %14, %15, %16 :2
+		%18 i64 = extract #0 %17 :2
+		%19 bool = ne %18, i64(5) :2
+		if L1 %19 :2 {
+			break L0 :2
+		} else {
+			%20 ptr = var <[3]i32> :5
+			%21 ptr = extract #0 %6 :5
+			%22 i64 = extract #1 %6 :5
+			%23 i64 = extract #2 %6 :5
+			%24 bool = le.u i64(6), %23 :5
+			check "runtime error: slice bounds out of range [::%d]%[ with capacity %d%]" %24, i64(6), %23 :5
+			%25 ptr = index <i32> %21, i64(0) :5
+			%26 slice = make %25, i64(4), i64(6) :5
+			%27 ptr = var <[3]i32> :5
+			%28 ptr = index <i32> %27, i64(0) :5
+			store %28, i32(1) :5
+			%29 ptr = index <i32> %27, i64(1) :5
+			store %29, i32(2) :5
+			%30 ptr = index <i32> %27, i64(2) :5
+			store %30, i32(3) :5
+			%31 [3]i32 = load %27 :5
+			store %20, %31 :5
+			%32 bool = lt.s i64(0), %4 :7
+			%33 ptr = if L2 %32 :7 {
+				%34 ptr = var <{i64, i64}> :8
+				%35 ptr = field <{i64, i64}> #0 %34 :8
+				store %35, %4 :8
+				%36 ptr = field <{i64, i64}> #1 %34 :8
+				store %36, %5 :8
+				break L2 %34 :8
+			} else {
+				break L2 ptr(0) :7
+			}
+			%37 bool = eq %3, i64(0) :12
+			%38 i64 = if L3 %37 :12 {
+				%39 ptr = extract #0 %26 :13
+				%40 i64 = extract #1 %26 :13
+				%41 bool = lt.u %4, %40 :13
+				check "runtime error: index out of range [%d]%[ with length %d%]" %41, %4, %40 :13
+				%42 ptr = index <i32> %39, %4 :13
+				%43 i32 = load %42 :13
+				%44 i64 = sext %43 :13
+				break L3 %44 :13
+			} else {
+				%45 bool = eq %3, i64(1) :14
+				if L4 %45 :14 {
+					%46 ptr = extract #0 %26 :15
+					%47 i64 = extract #1 %26 :15
+					%48 bool = lt.u %4, %47 :15
+					check "runtime error: index out of range [%d]%[ with length %d%]" %48, %4, %47 :15
+					%49 ptr = index <i32> %46, %4 :15
+					store %49, i32(1) :15
+					break L3 i64(0) :15
+				} else {
+					%50 bool = eq %3, i64(2) :16
+					if L5 %50 :16 {
+						%51 ptr = extract #0 %26 :17
+						%52 i64 = extract #1 %26 :17
+						%53 bool = lt.u %4, %52 :17
+						check "runtime error: index out of range [%u]%[ with length %d%]" %53, %4, %52 :17
+						%54 ptr = index <i32> %51, %4 :17
+						%55 i32 = load %54 :17
+						break L3 i64(0) :17
+					} else {
+						%56 bool = eq %3, i64(3) :18
+						if L6 %56 :18 {
+							%57 i8 = trunc %4 :19
+							%58 i64 = sext %57 :19
+							%59 bool = lt.u %58, i64(3) :19
+							check "runtime error: index out of range [%d]%[ with length %d%]" %59, %58, i64(3) :19
+							%60 ptr = index <i32> %20, %58 :19
+							%61 i32 = load %60 :19
+							%62 i64 = sext %61 :19
+							break L3 %62 :19
+						} else {
+							%63 bool = eq %3, i64(4) :20
+							if L7 %63 :20 {
+								%64 i64 = string "weft" :21
+								%65 {i64, i64} = make %64, i64(4) :21
+								%66 i64 = extract #0 %65 :21
+								%67 i64 = extract #1 %65 :21
+								%68 bool = lt.u %4, %67 :21
+								check "runtime error: index out of range [%d]%[ with length %d%]" %68, %4, %67 :21
+								%69 i64 = add %66, %4 :21
+								%70 i8 = stringbyte %69 :21
+								%71 i64 = zext %70 :21
+								break L3 %71 :21
+							} else {
+								%72 bool = eq %3, i64(5) :22
+								if L8 %72 :22 {
+									%73 bool = lt.u %4, i64(8) :23
+									check "runtime error: index out of range [%d]%[ with length %d%]" %73, %4, i64(8) :23
+									%74 ptr = index <i16> %7, %4 :23
+									%75 i16 = load %74 :23
+									%76 i64 = zext %75 :23
+									break L3 %76 :23
+								} else {
+									%77 bool = eq %3, i64(6) :24
+									if L9 %77 :24 {
+										%78 i32 = call @"github.com/weft-gpu/weft/internal/conformance.element" %26, %4 :25
+										%79 i64 = sext %78 :25
+										break L3 %79 :25
+									} else {
+										%80 bool = eq %3, i64(7) :26
+										if L10 %80 :26 {
+											%81 ptr = extract #0 %26 :27
+											%82 i64 = extract #1 %26 :27
+											%83 i64 = extract #2 %26 :27
+											%84 bool = le.u %5, %83 :27
+											check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %84, %5, %83 :27
+											%85 bool = le.u %4, %5 :27
+											check "runtime error: slice bounds out of range [%d:%[%d%]]" %85, %4, %5 :27
+											%86 ptr = index <i32> %81, %4 :27
+											%87 i64 = sub %5, %4 :27
+											%88 i64 = sub %83, %4 :27
+											%89 slice = make %86, %87, %88 :27
+											%90 i64 = extract #1 %89 :27
+											break L3 %90 :27
+										} else {
+											%91 bool = eq %3, i64(8) :28
+											if L11 %91 :28 {
+												%92 ptr = extract #0 %26 :29
+												%93 i64 = extract #1 %26 :29
+												%94 i64 = extract #2 %26 :29
+												%95 bool = le.u %4, %93 :29
+												check "runtime error: slice bounds out of range [%d:%[%d%]]" %95, %4, %93 :29
+												%96 ptr = index <i32> %92, %4 :29
+												%97 i64 = sub %93, %4 :29
+												%98 i64 = sub %94, %4 :29
+												%99 slice = make %96, %97, %98 :29
+												%100 i64 = extract #1 %99 :29
+												break L3 %100 :29
+											} else {
+												%101 bool = eq %3, i64(9) :30
+												if L12 %101 :30 {
+													%102 ptr = extract #0 %26 :31
+													%103 i64 = extract #1 %26 :31
+													%104 i64 = extract #2 %26 :31
+													%105 bool = le.u %5, %104 :31
+													check "runtime error: slice bounds out of range [::%d]%[ with capacity %d%]" %105, %5, %104 :31
+													%106 bool = le.u i64(2), %5 :31
+													check "runtime error: slice bounds out of range [:%d:%[%d%]]" %106, i64(2), %5 :31
+													%107 bool = le.u %4, i64(2) :31
+													check "runtime error: slice bounds out of range [%d:%[%d%]:]" %107, %4, i64(2) :31
+													%108 ptr = index <i32> %102, %4 :31
+													%109 i64 = sub i64(2), %4 :31
+													%110 i64 = sub %5, %4 :31
+													%111 slice = make %108, %109, %110 :31
+													%112 i64 = extract #1 %111 :31
+													break L3 %112 :31
+												} else {
+													%113 bool = eq %3, i64(10) :32
+													if L13 %113 :32 {
+														%114 bool = le.u %4, i64(3) :33
+														check "runtime error: slice bounds out of range [:%d]%[ with length %d%]" %114, %4, i64(3) :33
+														%115 ptr = index <i32> %20, i64(0) :33
+														%116 slice = make %115, %4, i64(3) :33
+														%117 i64 = extract #1 %116 :33
+														break L3 %117 :33
+													} else {
+														%118 bool = eq %3, i64(11) :34
+														if L14 %118 :34 {
+															%119 i64 = string "weft" :35
+															%120 {i64, i64} = make %119, i64(4) :35
+															%121 i64 = extract #0 %120 :35
+															%122 i64 = extract #1 %120 :35
+															%123 bool = le.u %5, %122 :35
+															check "runtime error: slice bounds out of range [:%d]%[ with length %d%]" %123, %5, %122 :35
+															%124 bool = le.u %4, %5 :35
+															check "runtime error: slice bounds out of range [%d:%[%d%]]" %124, %4, %5 :35
+															%125 i64 = add %121, %4 :35
+															%126 i64 = sub %5, %4 :35
+															%127 {i64, i64} = make %125, %126 :35
+															%128 i64 = extract #1 %127 :35
+															break L3 %128 :35
+														} else {
+															%129 bool = eq %3, i64(12) :36
+															if L15 %129 :36 {
+																%130 ptr = extract #0 %26 :37
+																%131 i64 = extract #1 %26 :37
+																%132 i64 = extract #2 %26 :37
+																%133 bool = le.u %4, %132 :37
+																check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %133, %4, %132 :37
+																%134 ptr = index <i32> %130, i64(0) :37
+																%135 slice = make %134, %4, %132 :37
+																%136 ptr = extract #0 %135 :37
+																%137 i64 = extract #1 %135 :37
+																%138 bool = le.u i64(5), %137 :37
+																check "runtime error: cannot convert slice with length %d to array or pointer to array with length %d" %138, %137, i64(5) :37
+																%139 bool = ne %136, ptr(0) :37
+																check "runtime error: invalid memory address or nil pointer dereference" %139 :37
+																%140 [5]i32 = load %136 :37
+																%141 i32 = extract #0 %140 :37
+																%142 i64 = sext %141 :37
+																break L3 %142 :37
+															} else {
+																%143 bool = eq %3, i64(13) :38
+																if L16 %143 :38 {
+																	%144 bool = ne %5, i64(0) :39
+																	check "runtime error: integer divide by zero" %144 :39
+																	%145 i64 = div.s %4, %5 :39
+																	break L3 %145 :39
+																} else {
+																	%146 bool = eq %3, i64(14) :40
+																	if L17 %146 :40 {
+																		%147 i8 = trunc %4 :41
+																		%148 i8 = trunc %5 :41
+																		%149 bool = ne %148, i8(0) :41
+																		check "runtime error: integer divide by zero" %149 :41
+																		%150 i8 = rem.u %147, %148 :41
+																		%151 i64 = zext %150 :41
+																		break L3 %151 :41
+																	} else {
+																		%152 bool = eq %3, i64(15) :42
+																		if L18 %152 :42 {
+																			%153 bool = le.s i64(0), %5 :43
+																			check "runtime error: negative shift amount" %153 :43
+																			%154 i64 = shl %4, %5 :43
+																			break L3 %154 :43
+																		} else {
+																			%155 bool = eq %3, i64(16) :44
+																			if L19 %155 :44 {
+																				%156 bool = ne %33, ptr(0) :45
+																				check "runtime error: invalid memory address or nil pointer dereference" %156 :45
+																				%157 ptr = field <{i64, i64}> #1 %33 :45
+																				%158 i64 = load %157 :45
+																				break L3 %158 :45
+																			} else {
+																				%159 bool = eq %3, i64(17) :46
+																				if L20 %159 :46 {
+																					%160 bool = ne %33, ptr(0) :47
+																					check "runtime error: invalid memory address or nil pointer dereference" %160 :47
+																					clear <{i64, i64}> %33 :47
+																					break L3 i64(0) :47
+																				} else {
+																					%161 bool = eq %3, i64(18) :48
+																					if L21 %161 :48 {
+																						%162 i64, %163 i64 = call @"math/bits.Div64" %4, i64(0), %5 :49
+																						break L3 %162 :50
+																					} else {
+																						%164 bool = eq %3, i64(19) :51
+																						if L22 %164 :51 {
+																							%165 ptr = extract #0 %26 :52
+																							%166 i64 = extract #1 %26 :52
+																							%167 bool = lt.u %4, %166 :52
+																							check "runtime error: index out of range [%d]%[ with length %d%]" %167, %4, %166 :52
+																							%168 ptr = index <i32> %165, %4 :52
+																							%169 i32 = call @"github.com/weft-gpu/weft/kernel.AtomicAdd[int32]" %168, i32(1) :52
+																							break L3 i64(0) :52
+																						} else {
+																							%170 bool = eq %3, i64(20) :53
+																							if L23 %170 :53 {
+																								%171 i64 = string "100% {broken}" :53
+																								%172 {i64, i64} = make %171, i64(13) :53
+																								check "100%% {broken}" bool(0) +explicit :54
+																								unreachable :54
+																							} else {
+																								%173 bool = eq %3, i64(21) :55
+																								if L24 %173 :55 {
+																									check "%d" bool(0), %4 +explicit :56
+																									unreachable :56
+																								} else {
+																									%174 bool = eq %3, i64(22) :57
+																									if L25 %174 :57 {
+																										%175 i8 = trunc %4 :58
+																										%176 i64 = sext %175 :58
+																										check "conformance.code(%d)" bool(0), %176 +explicit :58
+																										unreachable :58
+																									} else {
+																										%177 bool = eq %3, i64(23) :59
+																										if L26 %177 :59 {
+																											%178 f32 = stof %4 :60
+																											%179 f32 = fdiv %178, f32(8) :60
+																											check "%f" bool(0), %179 +explicit :60
+																											unreachable :60
+																										} else {
+																											%180 bool = eq %3, i64(24) :61
+																											if L27 %180 :61 {
+																												%181 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %4 :62
+																												%182 i64 = extract #0 %181 :62
+																												%183 i64 = extract #1 %181 :62
+																												check "%s" bool(0), %182, %183 +explicit :62
+																												unreachable :62
+																											} else {
+																												%184 bool = eq %3, i64(25) :63
+																												if L28 %184 :63 {
+																													%185 ptr = extract #0 %26 :64
+																													%186 i64 = extract #1 %26 :64
+																													%187 bool = lt.u %4, %186 :64
+																													check "runtime error: index out of range [%d]%[ with length %d%]" %187, %4, %186 :64
+																													%188 ptr = index <i32> %185, %4 :64
+																													%189 i32 = load %188 :64
+																													%190 i64 = sext %189 :64
+																													%191 bool = lt.u %5, i64(3) :65
+																													check "runtime error: index out of range [%d]%[ with length %d%]" %191, %5, i64(3) :65
+																													%192 ptr = index <i32> %20, %5 :65
+																													%193 i32 = load %192 :65
+																													%194 i64 = sext %193 :65
+																													%195 i64 = add %190, %194 :64
+																													break L3 %195 :64
+																												} else {
+																													%196 bool = eq %3, i64(26) :66
+																													if L29 %196 :66 {
+																														%197 ptr = var <i64> :66
+																														%198 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.fail$1" %197 :66
+																														call @"github.com/weft-gpu/weft/internal/conformance.stubborn" %198 :66
+																														%199 i64 = load %197 :66
+																														%200 bool = eq %199, i64(-1) :66
+																														if L30 %200 :66 {
+																															%201 i64 = string "iterator call did not preserve panic" :66
+																															%202 {i64, i64} = make %201, i64(36) :66
+																															check "runtime error: range function recovered a loop body panic and did not resume panicking" bool(0) :66
+																															unreachable :66
+																														} else {
+																															%203 bool = eq %199, i64(0) :66
+																															if L31 %203 :66 {
+																																store %197, i64(-2) :66
+																																break L3 i64(0) :66
+																															} else {
+																																%204 bool = eq %199, i64(1) :68
+																																break L3 i64(0) :68
+																															}
+																															unreachable :68
+																														}
+																														unreachable :68
+																													} else {
+																														%205 bool = eq %3, i64(27) :70
+																														if L32 %205 :70 {
+																															%206 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %4 :71
+																															%207 i64 = string "no " :71
+																															%208 {i64, i64} = make %207, i64(3) :71
+																															%209 i64 = string ", 0% " :71
+																															%210 {i64, i64} = make %209, i64(5) :71
+																															%211 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %5 :71
+																															%212 i64 = string "no " :71
+																															%213 {i64, i64} = make %212, i64(3) :71
+																															%214 i64 = extract #0 %206 :71
+																															%215 i64 = extract #1 %206 :71
+																															%216 i64 = string ", 0% " :71
+																															%217 {i64, i64} = make %216, i64(5) :71
+																															%218 i64 = extract #0 %211 :71
+																															%219 i64 = extract #1 %211 :71
+																															check "no %s, 0%% %s" bool(0), %214, %215, %218, %219 +explicit :71
+																															unreachable :71
+																														} else {
+																															%220 bool = eq %3, i64(28) :72
+																															if L33 %220 :72 {
+																																%221 i64, %222 {i64, dyn, ptr} = call @"github.com/weft-gpu/weft/internal/conformance.halve" %0, %1, %4 :73
+																																%223 i64 = extract #0 %222 :73
+																																%224 bool = eq %223, i64(0) :73
+																																%225 bool = xor %224, bool(1) :73
+																																if L34 %225 :73 {
+																																	%226 i64 = extract #0 %222 :74
+																																	%227 bool = ne %226, i64(0) :74
+																																	check "runtime error: invalid memory address or nil pointer dereference" %227 :74
+																																	%228 dyn = call @"method Error of error#3971f3e3|cd3ae1bbc97d" %226, %222 :74
+																																	%229 {i64, i64} = callvalue %228 :74
+																																	%230 i64 = extract #0 %229 :74
+																																	%231 i64 = extract #1 %229 :74
+																																	check "%s" bool(0), %230, %231 +explicit :74
+																																	unreachable :74
+																																} else {
+																																	break L3 i64(0) :73
+																																}
+																																unreachable :73
+																															} else {
+																																break L3 i64(0) :72
+																															}
+																															unreachable :72
+																														}
+																														unreachable :72
+																													}
+																													unreachable :72
+																												}
+																												unreachable :72
+																											}
+																											unreachable :72
+																										}
+																										unreachable :72
+																									}
+																									unreachable :72
+																								}
+																								unreachable :72
+																							}
+																							unreachable :72
+																						}
+																						unreachable :72
+																					}
+																					unreachable :72
+																				}
+																				unreachable :72
+																			}
+																			unreachable :72
+																		}
+																		unreachable :72
+																	}
+																	unreachable :72
+																}
+																unreachable :72
+															}
+															unreachable :72
+														}
+														unreachable :72
+													}
+													unreachable :72
+												}
+												unreachable :72
+											}
+											unreachable :72
+										}
+										unreachable :72
+									}
+									unreachable :72
+								}
+								unreachable :72
+							}
+							unreachable :72
+						}
+						unreachable :72
+					}
+					unreachable :72
+				}
+				unreachable :72
+			}
+			%232 i32 = trunc %38 :77
+			%233 i32 = add %232, i32(1) :77
+			%234 ptr = extract #0 %6 :77
+			%235 i64 = extract #1 %6 :77
+			%236 bool = lt.u i64(7), %235 :77
+			check "runtime error: index out of range [%d]%[ with length %d%]" %236, i64(7), %235 :77
+			%237 ptr = index <i32> %234, i64(7) :77
+			store %237, %233 :77
+			return :77
+		}
+		unreachable :77
+	}
+	return :3
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.farApart[uint32]" (%0 {}, %1 i64, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/internal/conformance.farApart" {
@@ -7235,6 +7559,26 @@ func @"github.com/weft-gpu/weft/internal/conformance.gotos" (%0 i64) (i32) decl 
 	store %1, %11 :16
 	%12 i32 = load %1 :16
 	return %12 :16
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.halve" (%0 ptr, %1 ptr, %2 i64) (i64, {i64, dyn, ptr}) decl "github.com/weft-gpu/weft/internal/conformance.halve" {
+	%3 bool = lt.s %2, i64(0) :3
+	if L0 %3 :3 {
+		%4 {i64, dyn, ptr} = load %0 :4
+		return i64(0), %4 :4
+	} else {
+		%5 i64 = rem.s %2, i64(2) :5
+		%6 bool = ne %5, i64(0) :5
+		if L1 %6 :5 {
+			%7 {i64, dyn, ptr} = load %1 :6
+			return i64(0), %7 :6
+		} else {
+			%8 i64 = div.s %2, i64(2) :8
+			return %8, {i64, dyn, ptr}(0) :8
+		}
+		unreachable :8
+	}
+	unreachable :8
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.handOn" (%0 {}, %1 slice, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/internal/conformance.handOn" {
@@ -9180,60 +9524,59 @@ func @"github.com/weft-gpu/weft/internal/conformance.interfaces|1c912231918f" (%
 	store %3, i32(2) :2
 	%4 {i32} = load %2 :2
 	%5 dyn = box %4 :2
-	%6 {i64, dyn} = make i64(6789487387247097287), %5 :2
+	%6 {i64, dyn, ptr} = make i64(6789487387247097287), %5, ptr(0) :2
 	%7 i32 = trunc %0 :3
 	%8 i64 = extract #0 %6 :3
-	%9 dyn = extract #1 %6 :3
-	%10 bool = ne %8, i64(0) :3
-	check "runtime error: invalid memory address or nil pointer dereference" %10 :3
-	%11 dyn = call @"method github.com/weft-gpu/weft/internal/conformance.combine of conformance.combiner[int32]#4f2c19f3|1c912231918f" %8, %9 :3
-	%12 i32 = callvalue %11, i32(70), %7 :3
-	%13 i64 = sext %12 :3
-	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %1, %13 :3
-	%14 ptr = var <{i32}> :4
-	%15 i64 = extract #0 %6 :4
-	%16 dyn = extract #1 %6 :4
-	%17 bool = eq %15, i64(6789487387247097287) :4
-	%18 {i32} = if L0 %17 :4 {
-		%19 {i32} = unbox %16 :4
-		break L0 %19 :4
+	%9 bool = ne %8, i64(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %9 :3
+	%10 dyn = call @"method github.com/weft-gpu/weft/internal/conformance.combine of conformance.combiner[int32]#4f2c19f3|1c912231918f" %8, %6 :3
+	%11 i32 = callvalue %10, i32(70), %7 :3
+	%12 i64 = sext %11 :3
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %1, %12 :3
+	%13 ptr = var <{i32}> :4
+	%14 i64 = extract #0 %6 :4
+	%15 bool = eq %14, i64(6789487387247097287) :4
+	%16 {i32} = if L0 %15 :4 {
+		%17 dyn = extract #1 %6 :4
+		%18 {i32} = unbox %17 :4
+		break L0 %18 :4
 	} else {
 		break L0 {i32}(0) :4
 	}
-	store %14, %18 :4
-	if L1 %17 :4 {
-		%20 ptr = field <{i32}> #0 %14 :5
-		%21 i32 = load %20 :5
-		%22 i64 = sext %21 :5
-		call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %1, %22 :5
+	store %13, %16 :4
+	if L1 %15 :4 {
+		%19 ptr = field <{i32}> #0 %13 :5
+		%20 i32 = load %19 :5
+		%21 i64 = sext %20 :5
+		call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %1, %21 :5
 		break L1 :5
 	} else {
 		break L1 :4
 	}
-	%23 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" {i64, dyn}(0) :7
-	%24 dyn = box %0 :7
-	%25 {i64, dyn} = make i64(8850500030411834749), %24 :7
-	%26 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" %25 :7
-	%27 i64 = add %23, %26 :7
-	%28 ptr = var <{i64, i64}> :7
-	%29 ptr = field <{i64, i64}> #0 %28 :7
-	store %29, %0 :7
-	%30 ptr = field <{i64, i64}> #1 %28 :7
-	store %30, i64(4) :7
-	%31 {i64, i64} = load %28 :7
-	%32 dyn = box %31 :7
-	%33 {i64, dyn} = make i64(6996464029432108051), %32 :7
-	%34 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" %33 :7
-	%35 i64 = add %27, %34 :7
-	%36 dyn = box f64(1.5) :7
-	%37 {i64, dyn} = make i64(8060356398444778803), %36 :7
-	%38 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" %37 :7
-	%39 i64 = add %35, %38 :7
-	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %1, %39 :7
+	%22 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" {i64, dyn, ptr}(0) :7
+	%23 dyn = box %0 :7
+	%24 {i64, dyn, ptr} = make i64(8850500030411834749), %23, ptr(0) :7
+	%25 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" %24 :7
+	%26 i64 = add %22, %25 :7
+	%27 ptr = var <{i64, i64}> :7
+	%28 ptr = field <{i64, i64}> #0 %27 :7
+	store %28, %0 :7
+	%29 ptr = field <{i64, i64}> #1 %27 :7
+	store %29, i64(4) :7
+	%30 {i64, i64} = load %27 :7
+	%31 dyn = box %30 :7
+	%32 {i64, dyn, ptr} = make i64(6996464029432108051), %31, ptr(0) :7
+	%33 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" %32 :7
+	%34 i64 = add %26, %33 :7
+	%35 dyn = box f64(1.5) :7
+	%36 {i64, dyn, ptr} = make i64(8060356398444778803), %35, ptr(0) :7
+	%37 i64 = call @"github.com/weft-gpu/weft/internal/conformance.classify" %36 :7
+	%38 i64 = add %34, %37 :7
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %1, %38 :7
+	%39 i32 = load %1 :8
+	store %1, %39 :8
 	%40 i32 = load %1 :8
-	store %1, %40 :8
-	%41 i32 = load %1 :8
-	return %41 :8
+	return %40 :8
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.iterators" (%0 i64, %1 slice) (i32) decl "github.com/weft-gpu/weft/internal/conformance.iterators" {
@@ -10070,6 +10413,35 @@ func @"github.com/weft-gpu/weft/internal/conformance.name" (%0 i64) ({i64, i64})
 		unreachable :10
 	}
 	unreachable :10
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.oneTable" (%0 ptr, %1 {}, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.oneTable" {
+	%3 ptr = call @"github.com/weft-gpu/weft/internal/conformance.theFirstLink" %0 :1
+	%4 bool = ne %3, ptr(0) :1
+	check "runtime error: invalid memory address or nil pointer dereference" %4 :1
+	%5 ptr = field <{{i64, i64}, ptr}> #1 %3 :1
+	%6 ptr = load %5 :1
+	%7 bool = ne %6, ptr(0) :1
+	check "runtime error: invalid memory address or nil pointer dereference" %7 :1
+	%8 ptr = field <{{i64, i64}, ptr}> #0 %6 :1
+	%9 {i64, i64} = load %8 :1
+	%10 i64 = extract #1 %9 :1
+	%11 ptr = extract #0 %2 :1
+	%12 i64 = extract #1 %2 :1
+	%13 bool = lt.u i64(0), %12 :1
+	check "runtime error: index out of range [%d]%[ with length %d%]" %13, i64(0), %12 :1
+	%14 ptr = index <i64> %11, i64(0) :1
+	store %14, %10 :1
+	return :1
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.oneTable$kernel" (%0 slice) () decl "github.com/weft-gpu/weft/internal/conformance.oneTable" {
+	%1 ptr = var <{{i64, i64}, ptr}>
+	%2 ptr = var <ptr>
+	call @"table github.com/weft-gpu/weft/internal/conformance.lastLink" %1
+	call @"table github.com/weft-gpu/weft/internal/conformance.firstLink" %2, %1
+	call @"github.com/weft-gpu/weft/internal/conformance.oneTable" %2, {}(0), %0
+	return
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.operate[float32]" (%0 ptr, %1 f32, %2 f32) ({f32, f32, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}, {f32, f32}}) decl "github.com/weft-gpu/weft/internal/conformance.operate" {
@@ -11755,6 +12127,185 @@ func @"github.com/weft-gpu/weft/internal/conformance.packageMathSpecial$kernel" 
 	return
 }
 
+func @"github.com/weft-gpu/weft/internal/conformance.packageTables$1" (%0 ptr, %1 ptr) (bool) decl "github.com/weft-gpu/weft/internal/conformance.packageTables" {
+	%2 bool = eq %1, %0 :4
+	return %2 :4
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.packageTables$kernel|cd3ae1bbc97d" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.packageTables" {
+	%2 ptr = var <{{i64, i64}, ptr}>
+	%3 ptr = var <ptr>
+	%4 ptr = var <[2]ptr>
+	%5 ptr = var <slice>
+	%6 ptr = var <[1]dyn>
+	%7 ptr = var <{i64, dyn, ptr}>
+	%8 ptr = var <{i64, dyn, ptr}>
+	call @"table github.com/weft-gpu/weft/internal/conformance.lastLink" %2
+	call @"table github.com/weft-gpu/weft/internal/conformance.firstLink" %3, %2
+	call @"table github.com/weft-gpu/weft/internal/conformance.allLinks" %4, %3, %2
+	call @"table github.com/weft-gpu/weft/internal/conformance.alphabet" %5
+	call @"table github.com/weft-gpu/weft/internal/conformance.operators" %6
+	call @"table github.com/weft-gpu/weft/internal/conformance.errOdd" %7
+	call @"table github.com/weft-gpu/weft/internal/conformance.errNegative" %8
+	call @"github.com/weft-gpu/weft/internal/conformance.packageTables|cd3ae1bbc97d" %4, %5, %8, %7, %3, %2, %6, {}(0), %0, %1
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.packageTables|cd3ae1bbc97d" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 ptr, %7 {}, %8 slice, %9 slice) () decl "github.com/weft-gpu/weft/internal/conformance.packageTables" {
+	%10 ptr = table @"github.com/weft-gpu/weft/internal/conformance.compass" :10
+	%11 ptr = table @"github.com/weft-gpu/weft/internal/conformance.computed" :11
+	%12 ptr = table @"github.com/weft-gpu/weft/internal/conformance.narrowest" :11
+	%13 i64 = global.index #0 :2
+	%14 ptr = extract #0 %9 :3
+	%15 i64 = extract #1 %9 :3
+	%16 bool = lt.u %13, %15 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %16, %13, %15 :3
+	%17 ptr = index <{i32, i32, i32, f64, f32}> %14, %13 :3
+	%18 i64 = rem.s %13, i64(2) :5
+	%19 bool = lt.u %18, i64(2) :5
+	check "runtime error: index out of range [%d]%[ with length %d%]" %19, %18, i64(2) :5
+	%20 ptr = index <ptr> %0, %18 :5
+	%21 ptr = load %20 :5
+	loop L0 %21 :5 (%22 ptr) {
+		%23 bool = eq %22, ptr(0) :5
+		%24 bool = xor %23, bool(1) :5
+		if L1 %24 :5 {
+			%25 ptr = field <{i32, i32, i32, f64, f32}> #0 %17 :6
+			%26 ptr = call @"github.com/weft-gpu/weft/internal/conformance.theFirstLink" %4 :6
+			%27 bool = eq %22, %26 :6
+			call @"(*github.com/weft-gpu/weft/internal/conformance.trace).when" %25, %27 :6
+			%28 ptr = field <{i32, i32, i32, f64, f32}> #0 %17 :7
+			%29 bool = call @"github.com/weft-gpu/weft/internal/conformance.packageTables$1" %5, %22 :7
+			call @"(*github.com/weft-gpu/weft/internal/conformance.trace).when" %28, %29 :7
+			%30 ptr = field <{i32, i32, i32, f64, f32}> #0 %17 :8
+			%31 bool = ne %22, ptr(0) :8
+			check "runtime error: invalid memory address or nil pointer dereference" %31 :8
+			%32 ptr = field <{{i64, i64}, ptr}> #0 %22 :8
+			%33 {i64, i64} = load %32 :8
+			%34 i64 = extract #1 %33 :8
+			call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %30, %34 :8
+			%35 bool = ne %22, ptr(0) :5
+			check "runtime error: invalid memory address or nil pointer dereference" %35 :5
+			%36 ptr = field <{{i64, i64}, ptr}> #1 %22 :5
+			%37 ptr = load %36 :5
+			continue L0 %37 :5
+		} else {
+			break L0 :5
+		}
+		unreachable :5
+	}
+	%38 ptr = field <{i32, i32, i32, f64, f32}> #1 %17 :10
+	%39 i64 = rem.s %13, i64(2) :10
+	%40 bool = lt.u %39, i64(2) :10
+	check "runtime error: index out of range [%d]%[ with length %d%]" %40, %39, i64(2) :10
+	%41 ptr = index <{i64, i64}> %10, %39 :10
+	%42 {i64, i64} = load %41 :10
+	%43 ptr = var <{i64, i64}> :10
+	%44 ptr = field <{i64, i64}> #0 %43 :10
+	store %44, %13 :10
+	%45 ptr = field <{i64, i64}> #1 %43 :10
+	store %45, i64(3) :10
+	%46 {i64, i64} = load %43 :10
+	%47 i64 = call @"(github.com/weft-gpu/weft/internal/conformance.point).dot" %42, %46 :10
+	%48 slice = load %1 :10
+	%49 i64 = rem.s %13, i64(4) :10
+	%50 ptr = extract #0 %48 :10
+	%51 i64 = extract #1 %48 :10
+	%52 bool = lt.u %49, %51 :10
+	check "runtime error: index out of range [%d]%[ with length %d%]" %52, %49, %51 :10
+	%53 ptr = index <i8> %50, %49 :10
+	%54 i8 = load %53 :10
+	%55 i64 = zext %54 :10
+	%56 i64 = add %47, %55 :10
+	%57 ptr = index <dyn> %6, i64(0) :10
+	%58 dyn = load %57 :10
+	%59 bool = isnil %58 :10
+	%60 bool = xor %59, bool(1) :10
+	check "runtime error: invalid memory address or nil pointer dereference" %60 :10
+	%61 i64 = callvalue %58, %13 :10
+	%62 i64 = add %56, %61 :10
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %38, %62 :10
+	%63 i64 = rem.s %13, i64(5) :11
+	%64 bool = lt.u %63, i64(5) :11
+	check "runtime error: index out of range [%d]%[ with length %d%]" %64, %63, i64(5) :11
+	%65 ptr = index <f64> %11, %63 :11
+	%66 f64 = load %65 :11
+	%67 f32 = load %12 :11
+	%68 ptr = field <{i32, i32, i32, f64, f32}> #3 %17 :11
+	store %68, %66 :11
+	%69 ptr = field <{i32, i32, i32, f64, f32}> #4 %17 :11
+	store %69, %67 :11
+	%70 i64 = extract #1 %8 :12
+	%71 bool = ne %70, i64(0) :12
+	check "runtime error: integer divide by zero" %71 :12
+	%72 i64 = rem.s %13, %70 :12
+	%73 ptr = extract #0 %8 :12
+	%74 i64 = extract #1 %8 :12
+	%75 i64 = extract #2 %8 :12
+	%76 bool = le.u %72, %74 :12
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %76, %72, %74 :12
+	%77 ptr = index <i32> %73, %72 :12
+	%78 i64 = sub %74, %72 :12
+	%79 i64 = sub %75, %72 :12
+	%80 slice = make %77, %78, %79 :12
+	%81 i64 = extract #1 %80 :12
+	loop L2 i64(-1) :12 (%82 i64) {
+		%83 i64 = add %82, i64(1) :12
+		%84 bool = lt.s %83, %81 :12
+		if L3 %84 :12 {
+			%85 ptr = extract #0 %80 :12
+			%86 i64 = extract #1 %80 :12
+			%87 bool = lt.u %83, %86 :12
+			check "runtime error: index out of range [%d]%[ with length %d%]" %87, %83, %86 :12
+			%88 ptr = index <i32> %85, %83 :12
+			%89 i32 = load %88 :12
+			%90 i64 = sext %89 :13
+			%91 i64, %92 {i64, dyn, ptr} = call @"github.com/weft-gpu/weft/internal/conformance.halve" %2, %3, %90 :13
+			%93 i64 = extract #0 %92 :14
+			%94 bool = eq %93, i64(0) :14
+			if L4 %94 :14 {
+				%95 ptr = field <{i32, i32, i32, f64, f32}> #2 %17 :15
+				call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %95, %91 :15
+				continue L2 %83 :15
+			} else {
+				%96 {i64, dyn, ptr} = load %3 :16
+				%97 i64 = extract #0 %92 :16
+				%98 bool = eq %97, i64(0) :16
+				%99 i64 = extract #0 %96 :16
+				%100 bool = eq %97, %99 :16
+				%101 bool = if L5 %100 :16 {
+					%102 bool = call @"equal interfaces|cd3ae1bbc97d" %99, %92, %96 :16
+					%103 bool = or %98, %102 :16
+					break L5 %103 :16
+				} else {
+					break L5 bool(0) :16
+				}
+				if L6 %101 :16 {
+					%104 ptr = field <{i32, i32, i32, f64, f32}> #2 %17 :17
+					call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %104, i64(-1) :17
+					continue L2 %83 :17
+				} else {
+					%105 ptr = field <{i32, i32, i32, f64, f32}> #2 %17 :19
+					%106 i64 = extract #0 %92 :19
+					%107 bool = ne %106, i64(0) :19
+					check "runtime error: invalid memory address or nil pointer dereference" %107 :19
+					%108 dyn = call @"method Error of error#3971f3e3|cd3ae1bbc97d" %106, %92 :19
+					%109 {i64, i64} = callvalue %108 :19
+					%110 i64 = extract #1 %109 :19
+					call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %105, %110 :19
+					continue L2 %83 :19
+				}
+				unreachable :19
+			}
+			unreachable :19
+		} else {
+			break L2 :12
+		}
+		unreachable :12
+	}
+	return :12
+}
+
 func @"github.com/weft-gpu/weft/internal/conformance.pointers" (%0 i64, %1 slice) (i32) decl "github.com/weft-gpu/weft/internal/conformance.pointers" {
 	%2 ptr = var <i32> :1
 	%3 ptr = var <i32> :2
@@ -12948,6 +13499,192 @@ func @"github.com/weft-gpu/weft/internal/conformance.scratch[uint8]" (%0 {}, %1 
 	%2 ptr = shared <i8> %1 :1
 	%3 slice = make %2, %1, %1 :1
 	return %3 :1
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.sequences" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.sequences" {
+	%3 ptr = table @"encoding/binary.LittleEndian" :14
+	%4 ptr = table @"encoding/binary.BigEndian" :15
+	%5 i64 = global.index #0 :2
+	%6 ptr = extract #0 %2 :3
+	%7 i64 = extract #1 %2 :3
+	%8 bool = lt.u %5, %7 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %8, %5, %7 :3
+	%9 ptr = index <{i32, i32, i32, i32, i32}> %6, %5 :3
+	%10 bool = lt.s i64(0), i64(2) :3
+	if L0 %10 :3 {
+		loop L1 i64(0) :5 (%11 i64) {
+			%12 i64 = string "ACGT" :5
+			%13 {i64, i64} = make %12, i64(4) :5
+			%14 ptr = var <[4]i8> :5
+			%15 slice = make %14, i64(4), i64(4) :5
+			%16 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.CopyString" %15, %13 :5
+			%17 i64 = rem.s %5, i64(4) :6
+			%18 ptr = extract #0 %15 :6
+			%19 i64 = extract #1 %15 :6
+			%20 bool = lt.u %17, %19 :6
+			check "runtime error: index out of range [%d]%[ with length %d%]" %20, %17, %19 :6
+			%21 ptr = index <i8> %18, %17 :6
+			%22 i64 = rem.s %5, i64(3) :6
+			%23 i8 = trunc %22 :6
+			%24 i8 = load %21 :6
+			%25 i8 = add %24, %23 :6
+			store %21, %25 :6
+			%26 ptr = field <{i32, i32, i32, i32, i32}> #0 %9 :7
+			%27 i64 = string "ACGT" :7
+			%28 {i64, i64} = make %27, i64(4) :7
+			%29 ptr = var <[4]i8> :7
+			%30 slice = make %29, i64(4), i64(4) :7
+			%31 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.CopyString" %30, %28 :7
+			%32 bool = call @"github.com/weft-gpu/weft/internal/goruntime.BytesEqual" %15, %30 :7
+			call @"(*github.com/weft-gpu/weft/internal/conformance.trace).when" %26, %32 :7
+			%33 ptr = field <{i32, i32, i32, i32, i32}> #0 %9 :8
+			%34 i64 = rem.s %5, i64(5) :8
+			%35 ptr = extract #0 %15 :8
+			%36 i64 = extract #1 %15 :8
+			%37 i64 = extract #2 %15 :8
+			%38 bool = le.u %34, %37 :8
+			check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %38, %34, %37 :8
+			%39 ptr = index <i8> %35, i64(0) :8
+			%40 slice = make %39, %34, %37 :8
+			%41 i64 = string "ADG" :8
+			%42 {i64, i64} = make %41, i64(3) :8
+			%43 ptr = var <[3]i8> :8
+			%44 slice = make %43, i64(3), i64(3) :8
+			%45 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.CopyString" %44, %42 :8
+			%46 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.BytesCompare" %40, %44 :8
+			%47 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.BytesIndexByte" %15, i8(67) :8
+			%48 i64 = mul i64(4), %47 :8
+			%49 i64 = add %46, %48 :8
+			call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %33, %49 :8
+			%50 i64 = add %11, i64(1) :8
+			%51 bool = lt.s %50, i64(2) :8
+			if L2 %51 :8 {
+				continue L1 %50 :8
+			} else {
+				break L0 :8
+			}
+			unreachable :8
+		}
+		unreachable :8
+	} else {
+		break L0 :3
+	}
+	%52 ptr = field <{i32, i32, i32, i32, i32}> #0 %9 :10
+	%53 ptr = var <[0]i8> :10
+	%54 slice = make %53, i64(0), i64(0) :10
+	%55 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.CopyString" %54, {i64, i64}(0) :10
+	%56 ptr = extract #0 %54 :10
+	%57 bool = eq %56, ptr(0) :10
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).when" %52, %57 :10
+	%58 ptr = field <{i32, i32, i32, i32, i32}> #1 %9 :11
+	%59 i64 = add %5, i64(20) :11
+	%60 i8 = trunc %59 :11
+	%61 i64 = string "weft" :11
+	%62 {i64, i64} = make %61, i64(4) :11
+	%63 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.StringIndexByte" %62, %60 :11
+	%64 i64 = rem.s %5, i64(10) :11
+	%65 i64 = string "warp weft" :11
+	%66 {i64, i64} = make %65, i64(9) :11
+	%67 i64 = extract #0 %66 :11
+	%68 i64 = extract #1 %66 :11
+	%69 bool = le.u %64, %68 :11
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %69, %64, %68 :11
+	%70 i64 = add %67, %64 :11
+	%71 i64 = sub %68, %64 :11
+	%72 {i64, i64} = make %70, %71 :11
+	%73 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %5 :11
+	%74 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.StringIndex" %72, %73 :11
+	%75 i64 = mul i64(8), %74 :11
+	%76 i64 = add %63, %75 :11
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %58, %76 :11
+	%77 ptr = field <{i32, i32, i32, i32, i32}> #1 %9 :12
+	%78 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %5 :12
+	%79 i64 = div.s %5, i64(4) :12
+	%80 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %79 :12
+	%81 bool = call @"strings.Contains" %78, %80 :12
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).when" %77, %81 :12
+	%82 ptr = var <[12]i8> :13
+	%83 {} = load %3 :14
+	%84 i64 = rem.s %5, i64(9) :14
+	%85 bool = le.u %84, i64(12) :14
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %85, %84, i64(12) :14
+	%86 ptr = index <i8> %82, %84 :14
+	%87 i64 = sub i64(12), %84 :14
+	%88 i64 = sub i64(12), %84 :14
+	%89 slice = make %86, %87, %88 :14
+	%90 i32 = trunc %5 :14
+	%91 i32 = mul %90, i32(-1640531535) :14
+	call @"(encoding/binary.littleEndian).PutUint32" %83, %89, %91 :14
+	%92 ptr = field <{i32, i32, i32, i32, i32}> #2 %9 :15
+	%93 {} = load %4 :15
+	%94 ptr = index <i8> %82, i64(2) :15
+	%95 i64 = sub i64(12), i64(2) :15
+	%96 i64 = sub i64(12), i64(2) :15
+	%97 slice = make %94, %95, %96 :15
+	%98 i64 = call @"(encoding/binary.bigEndian).Uint64" %93, %97 :15
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %92, %98 :15
+	%99 ptr = var <[20]i32> :16
+	%100 i64 = rem.s %5, i64(17) :16
+	%101 ptr = extract #0 %1 :16
+	%102 i64 = extract #1 %1 :16
+	%103 i64 = extract #2 %1 :16
+	%104 bool = le.u %100, %102 :16
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %104, %100, %102 :16
+	%105 ptr = index <i32> %101, %100 :16
+	%106 i64 = sub %102, %100 :16
+	%107 i64 = sub %103, %100 :16
+	%108 slice = make %105, %106, %107 :16
+	%109 ptr = extract #0 %108 :16
+	%110 i64 = extract #1 %108 :16
+	%111 bool = le.u i64(20), %110 :16
+	check "runtime error: cannot convert slice with length %d to array or pointer to array with length %d" %111, %110, i64(20) :16
+	%112 bool = ne %109, ptr(0) :16
+	check "runtime error: invalid memory address or nil pointer dereference" %112 :16
+	%113 [20]i32 = load %109 :16
+	store %99, %113 :16
+	%114 ptr = field <{i32, i32, i32, i32, i32}> #3 %9 :17
+	%115 ptr = index <i32> %99, i64(0) :17
+	%116 slice = make %115, i64(15), i64(20) :17
+	%117 i64 = rem.s %5, i64(7) :17
+	%118 i64 = rem.s %5, i64(10) :17
+	%119 i64 = add i64(6), %118 :17
+	%120 slice = call @"slices.Delete[[]int32, int32]" %116, %117, %119 :17
+	call @"github.com/weft-gpu/weft/internal/conformance.all[int32]" %114, %120 :17
+	%121 ptr = field <{i32, i32, i32, i32, i32}> #3 %9 :18
+	%122 ptr = index <i32> %99, i64(0) :18
+	%123 slice = make %122, i64(20), i64(20) :18
+	call @"github.com/weft-gpu/weft/internal/conformance.all[int32]" %121, %123 :18
+	%124 ptr = index <i32> %99, i64(0) :19
+	%125 slice = make %124, i64(20), i64(20) :19
+	%126 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.sequences$1" :19
+	call @"slices.SortStableFunc[[]int32, int32]" %125, %126 :19
+	%127 ptr = field <{i32, i32, i32, i32, i32}> #4 %9 :20
+	%128 ptr = index <i32> %99, i64(0) :20
+	%129 slice = make %128, i64(20), i64(20) :20
+	call @"github.com/weft-gpu/weft/internal/conformance.all[int32]" %127, %129 :20
+	%130 i64 = rem.s %5, i64(21) :21
+	%131 bool = le.u %130, i64(20) :21
+	check "runtime error: slice bounds out of range [:%d]%[ with length %d%]" %131, %130, i64(20) :21
+	%132 ptr = index <i32> %99, i64(0) :21
+	%133 slice = make %132, %130, i64(20) :21
+	call @"slices.Sort[[]int32, int32]" %133 :21
+	%134 ptr = field <{i32, i32, i32, i32, i32}> #4 %9 :22
+	%135 ptr = index <i32> %99, i64(0) :22
+	%136 slice = make %135, i64(20), i64(20) :22
+	call @"github.com/weft-gpu/weft/internal/conformance.all[int32]" %134, %136 :22
+	return :22
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.sequences$1" (%0 i32, %1 i32) (i64) decl "github.com/weft-gpu/weft/internal/conformance.sequences" {
+	%2 i32 = div.s %0, i32(8) :19
+	%3 i32 = div.s %1, i32(8) :19
+	%4 i64 = call @"cmp.Compare[int32]" %2, %3 :19
+	return %4 :19
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.sequences$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.sequences" {
+	call @"github.com/weft-gpu/weft/internal/conformance.sequences" {}(0), %0, %1
+	return
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.sharedKinds" (%0 {}, %1 i64, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.sharedKinds" {
@@ -14325,122 +15062,109 @@ func @"github.com/weft-gpu/weft/internal/conformance.switches" (%0 i64, %1 slice
 	return %27 :28
 }
 
-func @"github.com/weft-gpu/weft/internal/conformance.tables" (%0 i64) (i32) decl "github.com/weft-gpu/weft/internal/conformance.tables" {
-	%1 ptr = table @"github.com/weft-gpu/weft/internal/conformance.primes" :2
-	%2 ptr = table @"github.com/weft-gpu/weft/internal/conformance.offsets" :3
-	%3 slice = make %2, i64(4), i64(4) :3
-	%4 ptr = var <slice> :3
-	store %4, %3 :3
-	%5 ptr = table @"github.com/weft-gpu/weft/internal/conformance.origin" :4
-	%6 ptr = table @"github.com/weft-gpu/weft/internal/conformance.weights" :6
-	%7 i64 = string "byte" :7
-	%8 {i64, i64} = make %7, i64(4) :7
-	%9 {{i64, i64}, i64} = make %8, i64(1) :7
-	%10 i64 = string "gibibyte" :7
-	%11 {i64, i64} = make %10, i64(8) :7
-	%12 {{i64, i64}, i64} = make %11, i64(1073741824) :7
-	%13 [2]{{i64, i64}, i64} = make %9, %12 :7
-	%14 ptr = var <[2]{{i64, i64}, i64}> :7
-	store %14, %13 :7
-	%15 ptr = var <i32> :1
-	%16 i64 = rem.s %0, i64(8) :2
-	%17 bool = le.u %16, i64(8) :2
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %17, %16, i64(8) :2
-	%18 ptr = index <i16> %1, %16 :2
-	%19 i64 = sub i64(8), %16 :2
-	%20 i64 = sub i64(8), %16 :2
-	%21 slice = make %18, %19, %20 :2
-	call @"github.com/weft-gpu/weft/internal/conformance.all[uint16]" %15, %21 :2
-	%22 slice = load %4 :3
-	%23 slice = load %4 :3
-	%24 i64 = extract #1 %23 :3
-	%25 bool = ne %24, i64(0) :3
-	check "runtime error: integer divide by zero" %25 :3
-	%26 i64 = rem.s %0, %24 :3
-	%27 ptr = extract #0 %22 :3
-	%28 i64 = extract #1 %22 :3
-	%29 i64 = extract #2 %22 :3
-	%30 bool = le.u %26, %28 :3
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %30, %26, %28 :3
-	%31 ptr = index <{i64, i64}> %27, %26 :3
-	%32 i64 = sub %28, %26 :3
-	%33 i64 = sub %29, %26 :3
-	%34 slice = make %31, %32, %33 :3
-	%35 i64 = extract #1 %34 :3
-	loop L0 i64(-1) :3 (%36 i64) {
-		%37 i64 = add %36, i64(1) :3
-		%38 bool = lt.s %37, %35 :3
-		if L1 %38 :3 {
-			%39 ptr = extract #0 %34 :3
-			%40 i64 = extract #1 %34 :3
-			%41 bool = lt.u %37, %40 :3
-			check "runtime error: index out of range [%d]%[ with length %d%]" %41, %37, %40 :3
-			%42 ptr = index <{i64, i64}> %39, %37 :3
-			%43 {i64, i64} = load %42 :3
-			%44 ptr = field <{i8, {i64, i64}}> #1 %5 :4
-			%45 {i64, i64} = load %44 :4
-			%46 i64 = call @"(github.com/weft-gpu/weft/internal/conformance.point).dot" %43, %45 :4
-			%47 ptr = field <{i8, {i64, i64}}> #0 %5 :4
-			%48 i8 = load %47 :4
-			%49 i64 = sext %48 :4
-			%50 i64 = mul %46, %49 :4
-			call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %15, %50 :4
-			continue L0 %37 :4
+func @"github.com/weft-gpu/weft/internal/conformance.tables" (%0 ptr, %1 ptr, %2 i64) (i32) decl "github.com/weft-gpu/weft/internal/conformance.tables" {
+	%3 ptr = table @"github.com/weft-gpu/weft/internal/conformance.primes" :2
+	%4 ptr = table @"github.com/weft-gpu/weft/internal/conformance.origin" :4
+	%5 ptr = table @"github.com/weft-gpu/weft/internal/conformance.weights" :6
+	%6 ptr = var <i32> :1
+	%7 i64 = rem.s %2, i64(8) :2
+	%8 bool = le.u %7, i64(8) :2
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %8, %7, i64(8) :2
+	%9 ptr = index <i16> %3, %7 :2
+	%10 i64 = sub i64(8), %7 :2
+	%11 i64 = sub i64(8), %7 :2
+	%12 slice = make %9, %10, %11 :2
+	call @"github.com/weft-gpu/weft/internal/conformance.all[uint16]" %6, %12 :2
+	%13 slice = load %0 :3
+	%14 slice = load %0 :3
+	%15 i64 = extract #1 %14 :3
+	%16 bool = ne %15, i64(0) :3
+	check "runtime error: integer divide by zero" %16 :3
+	%17 i64 = rem.s %2, %15 :3
+	%18 ptr = extract #0 %13 :3
+	%19 i64 = extract #1 %13 :3
+	%20 i64 = extract #2 %13 :3
+	%21 bool = le.u %17, %19 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %21, %17, %19 :3
+	%22 ptr = index <{i64, i64}> %18, %17 :3
+	%23 i64 = sub %19, %17 :3
+	%24 i64 = sub %20, %17 :3
+	%25 slice = make %22, %23, %24 :3
+	%26 i64 = extract #1 %25 :3
+	loop L0 i64(-1) :3 (%27 i64) {
+		%28 i64 = add %27, i64(1) :3
+		%29 bool = lt.s %28, %26 :3
+		if L1 %29 :3 {
+			%30 ptr = extract #0 %25 :3
+			%31 i64 = extract #1 %25 :3
+			%32 bool = lt.u %28, %31 :3
+			check "runtime error: index out of range [%d]%[ with length %d%]" %32, %28, %31 :3
+			%33 ptr = index <{i64, i64}> %30, %28 :3
+			%34 {i64, i64} = load %33 :3
+			%35 ptr = field <{i8, {i64, i64}}> #1 %4 :4
+			%36 {i64, i64} = load %35 :4
+			%37 i64 = call @"(github.com/weft-gpu/weft/internal/conformance.point).dot" %34, %36 :4
+			%38 ptr = field <{i8, {i64, i64}}> #0 %4 :4
+			%39 i8 = load %38 :4
+			%40 i64 = sext %39 :4
+			%41 i64 = mul %37, %40 :4
+			call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %6, %41 :4
+			continue L0 %28 :4
 		} else {
 			break L0 :3
 		}
 		unreachable :3
 	}
-	%51 i64 = rem.s %0, i64(2) :6
-	%52 bool = lt.u %51, i64(2) :6
-	check "runtime error: index out of range [%d]%[ with length %d%]" %52, %51, i64(2) :6
-	%53 ptr = index <[3]f32> %6, %51 :6
-	%54 i64 = rem.s %0, i64(3) :6
-	%55 bool = lt.u %54, i64(3) :6
-	check "runtime error: index out of range [%d]%[ with length %d%]" %55, %54, i64(3) :6
-	%56 ptr = index <f32> %53, %54 :6
-	%57 f32 = load %56 :6
-	%58 f32 = fmul %57, f32(8) :6
-	%59 i64 = ftos %58 :6
-	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %15, %59 :6
-	%60 i64 = rem.s %0, i64(2) :7
-	%61 bool = lt.u %60, i64(2) :7
-	check "runtime error: index out of range [%d]%[ with length %d%]" %61, %60, i64(2) :7
-	%62 ptr = index <{{i64, i64}, i64}> %14, %60 :7
-	%63 ptr = field <{{i64, i64}, i64}> #1 %62 :8
-	%64 i64 = load %63 :8
-	%65 ptr = field <{{i64, i64}, i64}> #0 %62 :8
-	%66 {i64, i64} = load %65 :8
-	%67 i64 = extract #1 %66 :8
-	%68 bool = ne %67, i64(0) :8
-	check "runtime error: integer divide by zero" %68 :8
-	%69 i64 = rem.s %0, %67 :8
-	%70 ptr = field <{{i64, i64}, i64}> #0 %62 :8
-	%71 {i64, i64} = load %70 :8
-	%72 i64 = extract #0 %71 :8
-	%73 i64 = extract #1 %71 :8
-	%74 bool = lt.u %69, %73 :8
-	check "runtime error: index out of range [%d]%[ with length %d%]" %74, %69, %73 :8
-	%75 i64 = add %72, %69 :8
-	%76 i8 = stringbyte %75 :8
-	%77 i64 = zext %76 :8
-	%78 i64 = add %64, %77 :8
-	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %15, %78 :8
-	%79 ptr = var <[8]i16> :9
-	%80 [8]i16 = load %1 :9
-	store %79, %80 :9
-	%81 i64 = rem.s %0, i64(8) :10
-	%82 bool = lt.u %81, i64(8) :10
-	check "runtime error: index out of range [%d]%[ with length %d%]" %82, %81, i64(8) :10
-	%83 ptr = index <i16> %79, %81 :10
-	store %83, i16(0) :10
-	%84 ptr = index <i16> %79, i64(0) :11
-	%85 slice = make %84, i64(8), i64(8) :11
-	call @"github.com/weft-gpu/weft/internal/conformance.all[uint16]" %15, %85 :11
-	%86 i32 = load %15 :12
-	store %15, %86 :12
-	%87 i32 = load %15 :12
-	return %87 :12
+	%42 i64 = rem.s %2, i64(2) :6
+	%43 bool = lt.u %42, i64(2) :6
+	check "runtime error: index out of range [%d]%[ with length %d%]" %43, %42, i64(2) :6
+	%44 ptr = index <[3]f32> %5, %42 :6
+	%45 i64 = rem.s %2, i64(3) :6
+	%46 bool = lt.u %45, i64(3) :6
+	check "runtime error: index out of range [%d]%[ with length %d%]" %46, %45, i64(3) :6
+	%47 ptr = index <f32> %44, %45 :6
+	%48 f32 = load %47 :6
+	%49 f32 = fmul %48, f32(8) :6
+	%50 i64 = ftos %49 :6
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %6, %50 :6
+	%51 i64 = rem.s %2, i64(2) :7
+	%52 bool = lt.u %51, i64(2) :7
+	check "runtime error: index out of range [%d]%[ with length %d%]" %52, %51, i64(2) :7
+	%53 ptr = index <{{i64, i64}, i64}> %1, %51 :7
+	%54 ptr = field <{{i64, i64}, i64}> #1 %53 :8
+	%55 i64 = load %54 :8
+	%56 ptr = field <{{i64, i64}, i64}> #0 %53 :8
+	%57 {i64, i64} = load %56 :8
+	%58 i64 = extract #1 %57 :8
+	%59 bool = ne %58, i64(0) :8
+	check "runtime error: integer divide by zero" %59 :8
+	%60 i64 = rem.s %2, %58 :8
+	%61 ptr = field <{{i64, i64}, i64}> #0 %53 :8
+	%62 {i64, i64} = load %61 :8
+	%63 i64 = extract #0 %62 :8
+	%64 i64 = extract #1 %62 :8
+	%65 bool = lt.u %60, %64 :8
+	check "runtime error: index out of range [%d]%[ with length %d%]" %65, %60, %64 :8
+	%66 i64 = add %63, %60 :8
+	%67 i8 = stringbyte %66 :8
+	%68 i64 = zext %67 :8
+	%69 i64 = add %55, %68 :8
+	call @"(*github.com/weft-gpu/weft/internal/conformance.trace).step" %6, %69 :8
+	%70 ptr = var <[8]i16> :9
+	%71 [8]i16 = load %3 :9
+	store %70, %71 :9
+	%72 i64 = rem.s %2, i64(8) :10
+	%73 bool = lt.u %72, i64(8) :10
+	check "runtime error: index out of range [%d]%[ with length %d%]" %73, %72, i64(8) :10
+	%74 ptr = index <i16> %70, %72 :10
+	store %74, i16(0) :10
+	%75 ptr = index <i16> %70, i64(0) :11
+	%76 slice = make %75, i64(8), i64(8) :11
+	call @"github.com/weft-gpu/weft/internal/conformance.all[uint16]" %6, %76 :11
+	%77 i32 = load %6 :12
+	store %6, %77 :12
+	%78 i32 = load %6 :12
+	return %78 :12
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.tally" (%0 {}) (ptr) decl "github.com/weft-gpu/weft/internal/conformance.tally" {
@@ -14534,6 +15258,11 @@ func @"github.com/weft-gpu/weft/internal/conformance.texts" (%0 i64) (i32) decl 
 	store %1, %54 :16
 	%55 i32 = load %1 :16
 	return %55 :16
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.theFirstLink" (%0 ptr) (ptr) decl "github.com/weft-gpu/weft/internal/conformance.theFirstLink" {
+	%1 ptr = load %0 :1
+	return %1 :1
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.toIntegers[float32]" (%0 f32) ({i8, i8, i16, i16, i32, i32, i64, i64}) decl "github.com/weft-gpu/weft/internal/conformance.toIntegers" {
@@ -15215,6 +15944,21 @@ func @"github.com/weft-gpu/weft/internal/conformance.zeroed" (%0 i64) (i32) decl
 	return %33 :9
 }
 
+func @"github.com/weft-gpu/weft/internal/goruntime.BytesCompare" (%0 slice, %1 slice) (i64) {
+	%2 i64 = call @"slices.Compare[[]byte, byte]" %0, %1
+	return %2
+}
+
+func @"github.com/weft-gpu/weft/internal/goruntime.BytesEqual" (%0 slice, %1 slice) (bool) {
+	%2 bool = call @"slices.Equal[[]byte, byte]" %0, %1
+	return %2
+}
+
+func @"github.com/weft-gpu/weft/internal/goruntime.BytesIndexByte" (%0 slice, %1 i8) (i64) {
+	%2 i64 = call @"slices.Index[[]byte, byte]" %0, %1
+	return %2
+}
+
 func @"github.com/weft-gpu/weft/internal/goruntime.ComplexDivide" (%0 {f64, f64}, %1 {f64, f64}) ({f64, f64}) {
 	%2 f64 = extract #0 %0
 	%3 f64 = extract #1 %0
@@ -15543,6 +16287,73 @@ func @"github.com/weft-gpu/weft/internal/goruntime.StringEqual" (%0 {i64, i64}, 
 		return bool(1)
 	}
 	unreachable
+}
+
+func @"github.com/weft-gpu/weft/internal/goruntime.StringIndex" (%0 {i64, i64}, %1 {i64, i64}) (i64) {
+	loop L0 i64(0) (%2 i64) {
+		%3 i64 = extract #1 %1
+		%4 i64 = add %2, %3
+		%5 i64 = extract #1 %0
+		%6 bool = le.s %4, %5
+		if L1 %6 {
+			%7 i64 = extract #1 %1
+			%8 i64 = add %2, %7
+			%9 i64 = extract #0 %0
+			%10 i64 = extract #1 %0
+			%11 bool = le.u %8, %10
+			check "runtime error: slice bounds out of range [:%d]%[ with length %d%]" %11, %8, %10
+			%12 bool = le.u %2, %8
+			check "runtime error: slice bounds out of range [%d:%[%d%]]" %12, %2, %8
+			%13 i64 = add %9, %2
+			%14 i64 = sub %8, %2
+			%15 {i64, i64} = make %13, %14
+			%16 bool = call @"github.com/weft-gpu/weft/internal/goruntime.StringEqual" %15, %1
+			if L2 %16 {
+				return %2
+			} else {
+				%17 i64 = add %2, i64(1)
+				continue L0 %17
+			}
+			unreachable
+		} else {
+			break L0
+		}
+		unreachable
+	}
+	return i64(-1)
+}
+
+func @"github.com/weft-gpu/weft/internal/goruntime.StringIndexByte" (%0 {i64, i64}, %1 i8) (i64) {
+	%2 i64 = extract #1 %0
+	%3 bool = lt.s i64(0), %2
+	if L0 %3 {
+		loop L1 i64(0) (%4 i64) {
+			%5 i64 = extract #0 %0
+			%6 i64 = extract #1 %0
+			%7 bool = lt.u %4, %6
+			check "runtime error: index out of range [%d]%[ with length %d%]" %7, %4, %6
+			%8 i64 = add %5, %4
+			%9 i8 = stringbyte %8
+			%10 bool = eq %9, %1
+			if L2 %10 {
+				return %4
+			} else {
+				%11 i64 = add %4, i64(1)
+				%12 bool = lt.s %11, %2
+				if L3 %12 {
+					continue L1 %11
+				} else {
+					break L0
+				}
+				unreachable
+			}
+			unreachable
+		}
+		unreachable
+	} else {
+		break L0
+	}
+	return i64(-1)
 }
 
 func @"github.com/weft-gpu/weft/internal/goruntime.StringLess" (%0 {i64, i64}, %1 {i64, i64}) (bool) {
@@ -24650,12 +25461,25 @@ func @"math/cmplx.tanSeries" (%0 {f64, f64}) (f64) {
 	return %10
 }
 
-func @"method github.com/weft-gpu/weft/internal/conformance.combine of conformance.combiner[int32]#4f2c19f3|1c912231918f" (%0 i64, %1 dyn) (dyn) {
-	%2 bool = eq %0, i64(6789487387247097287)
-	if L0 %2 {
-		%3 {i32} = unbox %1
-		%4 dyn = closure @"(github.com/weft-gpu/weft/internal/conformance.scaledMax).combine" %3
+func @"method Error of error#3971f3e3|cd3ae1bbc97d" (%0 i64, %1 {i64, dyn, ptr}) (dyn) {
+	%2 bool = eq %0, i64(3755699565216796925)
+	if L0 bool(1) {
+		%3 ptr = extract #2 %1
+		%4 dyn = closure @"(*errors.errorString).Error" %3
 		return %4
+	} else {
+		break L0
+	}
+	return dyn(0)
+}
+
+func @"method github.com/weft-gpu/weft/internal/conformance.combine of conformance.combiner[int32]#4f2c19f3|1c912231918f" (%0 i64, %1 {i64, dyn, ptr}) (dyn) {
+	%2 bool = eq %0, i64(6789487387247097287)
+	if L0 bool(1) {
+		%3 dyn = extract #1 %1
+		%4 {i32} = unbox %3
+		%5 dyn = closure @"(github.com/weft-gpu/weft/internal/conformance.scaledMax).combine" %4
+		return %5
 	} else {
 		break L0
 	}
@@ -24722,6 +25546,215 @@ func @"slices.BinarySearch[[]int32, int32]" (%0 slice, %1 i32) (i64, bool) {
 	return %3, %17
 }
 
+func @"slices.Compare[[]byte, byte]" (%0 slice, %1 slice) (i64) {
+	%2 i64 = extract #1 %0
+	loop L0 i64(-1) (%3 i64) {
+		%4 i64 = add %3, i64(1)
+		%5 bool = lt.s %4, %2
+		if L1 %5 {
+			%6 ptr = extract #0 %0
+			%7 i64 = extract #1 %0
+			%8 bool = lt.u %4, %7
+			check "runtime error: index out of range [%d]%[ with length %d%]" %8, %4, %7
+			%9 ptr = index <i8> %6, %4
+			%10 i8 = load %9
+			%11 i64 = extract #1 %1
+			%12 bool = le.s %11, %4
+			if L2 %12 {
+				return i64(1)
+			} else {
+				%13 ptr = extract #0 %1
+				%14 i64 = extract #1 %1
+				%15 bool = lt.u %4, %14
+				check "runtime error: index out of range [%d]%[ with length %d%]" %15, %4, %14
+				%16 ptr = index <i8> %13, %4
+				%17 i8 = load %16
+				%18 i64 = call @"cmp.Compare[byte]" %10, %17
+				%19 bool = ne %18, i64(0)
+				if L3 %19 {
+					return %18
+				} else {
+					continue L0 %4
+				}
+				unreachable
+			}
+			unreachable
+		} else {
+			break L0
+		}
+		unreachable
+	}
+	%20 i64 = extract #1 %0
+	%21 i64 = extract #1 %1
+	%22 bool = lt.s %20, %21
+	if L4 %22 {
+		return i64(-1)
+	} else {
+		return i64(0)
+	}
+	unreachable
+}
+
+func @"slices.Delete[[]int32, int32]" (%0 slice, %1 i64, %2 i64) (slice) {
+	%3 i64 = extract #1 %0
+	%4 ptr = extract #0 %0
+	%5 i64 = extract #1 %0
+	%6 i64 = extract #2 %0
+	%7 bool = le.u %3, %6
+	check "runtime error: slice bounds out of range [::%d]%[ with capacity %d%]" %7, %3, %6
+	%8 bool = le.u %2, %3
+	check "runtime error: slice bounds out of range [:%d:%[%d%]]" %8, %2, %3
+	%9 bool = le.u %1, %2
+	check "runtime error: slice bounds out of range [%d:%[%d%]:]" %9, %1, %2
+	%10 ptr = index <i32> %4, %1
+	%11 i64 = sub %2, %1
+	%12 i64 = sub %3, %1
+	%13 slice = make %10, %11, %12
+	%14 bool = eq %1, %2
+	if L0 %14 {
+		return %0
+	} else {
+		%15 i64 = extract #1 %0
+		%16 ptr = extract #0 %0
+		%17 i64 = extract #1 %0
+		%18 i64 = extract #2 %0
+		%19 bool = le.u %1, %18
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %19, %1, %18
+		%20 ptr = index <i32> %16, i64(0)
+		%21 slice = make %20, %1, %18
+		%22 ptr = extract #0 %0
+		%23 i64 = extract #1 %0
+		%24 i64 = extract #2 %0
+		%25 bool = le.u %2, %23
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %25, %2, %23
+		%26 ptr = index <i32> %22, %2
+		%27 i64 = sub %23, %2
+		%28 i64 = sub %24, %2
+		%29 slice = make %26, %27, %28
+		%30 ptr = extract #0 %21
+		%31 i64 = extract #1 %21
+		%32 i64 = extract #1 %29
+		%33 ptr = index <i32> %30, %31
+		%34 slice = make %33, %32, %32
+		%35 ptr = extract #0 %34
+		%36 i64 = extract #1 %34
+		%37 ptr = extract #0 %29
+		%38 i64 = extract #1 %29
+		%39 i64 = min.s %36, %38
+		%40 bool = lt.u %37, %35
+		%41 ptr = index <i32> %37, %39
+		%42 bool = lt.u %35, %41
+		%43 bool = and %40, %42
+		if L1 %43 {
+			%44 i64 = sub %39, i64(1)
+			loop L2 i64(0) (%45 i64) {
+				%46 bool = lt.s %45, %39
+				if L3 %46 {
+					%47 i64 = sub %44, %45
+					%48 ptr = index <i32> %35, %47
+					%49 ptr = index <i32> %37, %47
+					%50 i32 = load %49
+					store %48, %50
+					%51 i64 = add %45, i64(1)
+					continue L2 %51
+				} else {
+					break L2
+				}
+				unreachable
+			}
+			break L1
+		} else {
+			loop L4 i64(0) (%52 i64) {
+				%53 bool = lt.s %52, %39
+				if L5 %53 {
+					%54 ptr = index <i32> %35, %52
+					%55 ptr = index <i32> %37, %52
+					%56 i32 = load %55
+					store %54, %56
+					%57 i64 = add %52, i64(1)
+					continue L4 %57
+				} else {
+					break L4
+				}
+				unreachable
+			}
+			break L1
+		}
+		%58 i64 = add %31, %32
+		%59 i64 = extract #2 %21
+		%60 slice = make %30, %58, %59
+		%61 i64 = extract #1 %60
+		%62 ptr = extract #0 %60
+		%63 i64 = extract #1 %60
+		%64 i64 = extract #2 %60
+		%65 bool = le.u %15, %64
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %65, %15, %64
+		%66 bool = le.u %61, %15
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %66, %61, %15
+		%67 ptr = index <i32> %62, %61
+		%68 i64 = sub %15, %61
+		%69 i64 = sub %64, %61
+		%70 slice = make %67, %68, %69
+		%71 ptr = extract #0 %70
+		%72 i64 = extract #1 %70
+		loop L6 i64(0) (%73 i64) {
+			%74 bool = lt.s %73, %72
+			if L7 %74 {
+				%75 ptr = index <i32> %71, %73
+				store %75, i32(0)
+				%76 i64 = add %73, i64(1)
+				continue L6 %76
+			} else {
+				break L6
+			}
+			unreachable
+		}
+		return %60
+	}
+	unreachable
+}
+
+func @"slices.Equal[[]byte, byte]" (%0 slice, %1 slice) (bool) {
+	%2 i64 = extract #1 %0
+	%3 i64 = extract #1 %1
+	%4 bool = ne %2, %3
+	if L0 %4 {
+		return bool(0)
+	} else {
+		%5 i64 = extract #1 %0
+		loop L1 i64(-1) (%6 i64) {
+			%7 i64 = add %6, i64(1)
+			%8 bool = lt.s %7, %5
+			if L2 %8 {
+				%9 ptr = extract #0 %0
+				%10 i64 = extract #1 %0
+				%11 bool = lt.u %7, %10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %11, %7, %10
+				%12 ptr = index <i8> %9, %7
+				%13 i8 = load %12
+				%14 ptr = extract #0 %1
+				%15 i64 = extract #1 %1
+				%16 bool = lt.u %7, %15
+				check "runtime error: index out of range [%d]%[ with length %d%]" %16, %7, %15
+				%17 ptr = index <i8> %14, %7
+				%18 i8 = load %17
+				%19 bool = ne %13, %18
+				if L3 %19 {
+					return bool(0)
+				} else {
+					continue L1 %7
+				}
+				unreachable
+			} else {
+				break L1
+			}
+			unreachable
+		}
+		return bool(1)
+	}
+	unreachable
+}
+
 func @"slices.IndexFunc[[]int32, int32]" (%0 slice, %1 dyn) (i64) {
 	%2 i64 = extract #1 %0
 	loop L0 i64(-1) (%3 i64) {
@@ -24739,6 +25772,33 @@ func @"slices.IndexFunc[[]int32, int32]" (%0 slice, %1 dyn) (i64) {
 			check "runtime error: invalid memory address or nil pointer dereference" %12
 			%13 bool = callvalue %1, %10
 			if L2 %13 {
+				return %4
+			} else {
+				continue L0 %4
+			}
+			unreachable
+		} else {
+			break L0
+		}
+		unreachable
+	}
+	return i64(-1)
+}
+
+func @"slices.Index[[]byte, byte]" (%0 slice, %1 i8) (i64) {
+	%2 i64 = extract #1 %0
+	loop L0 i64(-1) (%3 i64) {
+		%4 i64 = add %3, i64(1)
+		%5 bool = lt.s %4, %2
+		if L1 %5 {
+			%6 ptr = extract #0 %0
+			%7 i64 = extract #1 %0
+			%8 bool = lt.u %4, %7
+			check "runtime error: index out of range [%d]%[ with length %d%]" %8, %4, %7
+			%9 ptr = index <i8> %6, %4
+			%10 i8 = load %9
+			%11 bool = eq %1, %10
+			if L2 %11 {
 				return %4
 			} else {
 				continue L0 %4
@@ -24790,9 +25850,393 @@ func @"slices.Max[[]int32, int32]" (%0 slice) (i32) {
 	unreachable
 }
 
+func @"slices.SortStableFunc[[]int32, int32]" (%0 slice, %1 dyn) () {
+	%2 i64 = extract #1 %0
+	call @"slices.insertionSortCmpFunc[int32]" %0, i64(0), %2, %1
+	return
+}
+
+func @"slices.Sort[[]int32, int32]" (%0 slice) () {
+	%1 i64 = extract #1 %0
+	%2 i64 = leadingzeros %1
+	%3 i64 = sub i64(64), %2
+	%4 i64 = sub %1, i64(0)
+	%5 bool = le.s %4, i64(12)
+	if L0 %5 {
+		call @"slices.insertionSortOrdered[int32]" %0, i64(0), %1
+		break L0
+	} else {
+		call @"slices.heapSortOrdered[int32]" %0, i64(0), %1
+		break L0
+	}
+	return
+}
+
+func @"slices.heapSortOrdered[int32]" (%0 slice, %1 i64, %2 i64) () {
+	%3 i64 = sub %2, %1
+	%4 i64 = sub %3, i64(1)
+	%5 i64 = div.s %4, i64(2)
+	loop L0 %5 (%6 i64) {
+		%7 bool = le.s i64(0), %6
+		if L1 %7 {
+			call @"slices.siftDownOrdered[int32]" %0, %6, %3, %1
+			%8 i64 = sub %6, i64(1)
+			continue L0 %8
+		} else {
+			break L0
+		}
+		unreachable
+	}
+	%9 i64 = sub %3, i64(1)
+	loop L2 %9 (%10 i64) {
+		%11 bool = le.s i64(0), %10
+		if L3 %11 {
+			%12 i64 = add %1, %10
+			%13 i64 = add %1, %10
+			%14 ptr = extract #0 %0
+			%15 i64 = extract #1 %0
+			%16 bool = lt.u %13, %15
+			check "runtime error: index out of range [%d]%[ with length %d%]" %16, %13, %15
+			%17 ptr = index <i32> %14, %13
+			%18 i32 = load %17
+			%19 ptr = extract #0 %0
+			%20 i64 = extract #1 %0
+			%21 bool = lt.u %1, %20
+			check "runtime error: index out of range [%d]%[ with length %d%]" %21, %1, %20
+			%22 ptr = index <i32> %19, %1
+			%23 i32 = load %22
+			store %22, %18
+			%24 ptr = extract #0 %0
+			%25 i64 = extract #1 %0
+			%26 bool = lt.u %12, %25
+			check "runtime error: index out of range [%d]%[ with length %d%]" %26, %12, %25
+			%27 ptr = index <i32> %24, %12
+			store %27, %23
+			call @"slices.siftDownOrdered[int32]" %0, i64(0), %10, %1
+			%28 i64 = sub %10, i64(1)
+			continue L2 %28
+		} else {
+			break L2
+		}
+		unreachable
+	}
+	return
+}
+
+func @"slices.insertionSortCmpFunc[int32]" (%0 slice, %1 i64, %2 i64, %3 dyn) () {
+	%4 i64 = add %1, i64(1)
+	loop L0 %4 (%5 i64) {
+		%6 bool = lt.s %5, %2
+		if L1 %6 {
+			loop L2 %5 (%7 i64) {
+				%8 bool = lt.s %1, %7
+				if L3 %8 {
+					%9 ptr = extract #0 %0
+					%10 i64 = extract #1 %0
+					%11 bool = lt.u %7, %10
+					check "runtime error: index out of range [%d]%[ with length %d%]" %11, %7, %10
+					%12 ptr = index <i32> %9, %7
+					%13 i32 = load %12
+					%14 i64 = sub %7, i64(1)
+					%15 ptr = extract #0 %0
+					%16 i64 = extract #1 %0
+					%17 bool = lt.u %14, %16
+					check "runtime error: index out of range [%d]%[ with length %d%]" %17, %14, %16
+					%18 ptr = index <i32> %15, %14
+					%19 i32 = load %18
+					%20 bool = isnil %3
+					%21 bool = xor %20, bool(1)
+					check "runtime error: invalid memory address or nil pointer dereference" %21
+					%22 i64 = callvalue %3, %13, %19
+					%23 bool = lt.s %22, i64(0)
+					if L4 %23 {
+						%24 i64 = sub %7, i64(1)
+						%25 i64 = sub %7, i64(1)
+						%26 ptr = extract #0 %0
+						%27 i64 = extract #1 %0
+						%28 bool = lt.u %25, %27
+						check "runtime error: index out of range [%d]%[ with length %d%]" %28, %25, %27
+						%29 ptr = index <i32> %26, %25
+						%30 i32 = load %29
+						%31 ptr = extract #0 %0
+						%32 i64 = extract #1 %0
+						%33 bool = lt.u %7, %32
+						check "runtime error: index out of range [%d]%[ with length %d%]" %33, %7, %32
+						%34 ptr = index <i32> %31, %7
+						%35 i32 = load %34
+						store %34, %30
+						%36 ptr = extract #0 %0
+						%37 i64 = extract #1 %0
+						%38 bool = lt.u %24, %37
+						check "runtime error: index out of range [%d]%[ with length %d%]" %38, %24, %37
+						%39 ptr = index <i32> %36, %24
+						store %39, %35
+						%40 i64 = sub %7, i64(1)
+						continue L2 %40
+					} else {
+						break L2
+					}
+					unreachable
+				} else {
+					break L2
+				}
+				unreachable
+			}
+			%41 i64 = add %5, i64(1)
+			continue L0 %41
+		} else {
+			break L0
+		}
+		unreachable
+	}
+	return
+}
+
+func @"slices.insertionSortOrdered[int32]" (%0 slice, %1 i64, %2 i64) () {
+	%3 i64 = add %1, i64(1)
+	loop L0 %3 (%4 i64) {
+		%5 bool = lt.s %4, %2
+		if L1 %5 {
+			loop L2 %4 (%6 i64) {
+				%7 bool = lt.s %1, %6
+				if L3 %7 {
+					%8 ptr = extract #0 %0
+					%9 i64 = extract #1 %0
+					%10 bool = lt.u %6, %9
+					check "runtime error: index out of range [%d]%[ with length %d%]" %10, %6, %9
+					%11 ptr = index <i32> %8, %6
+					%12 i32 = load %11
+					%13 i64 = sub %6, i64(1)
+					%14 ptr = extract #0 %0
+					%15 i64 = extract #1 %0
+					%16 bool = lt.u %13, %15
+					check "runtime error: index out of range [%d]%[ with length %d%]" %16, %13, %15
+					%17 ptr = index <i32> %14, %13
+					%18 i32 = load %17
+					%19 bool = call @"cmp.Less[int32]" %12, %18
+					if L4 %19 {
+						%20 i64 = sub %6, i64(1)
+						%21 i64 = sub %6, i64(1)
+						%22 ptr = extract #0 %0
+						%23 i64 = extract #1 %0
+						%24 bool = lt.u %21, %23
+						check "runtime error: index out of range [%d]%[ with length %d%]" %24, %21, %23
+						%25 ptr = index <i32> %22, %21
+						%26 i32 = load %25
+						%27 ptr = extract #0 %0
+						%28 i64 = extract #1 %0
+						%29 bool = lt.u %6, %28
+						check "runtime error: index out of range [%d]%[ with length %d%]" %29, %6, %28
+						%30 ptr = index <i32> %27, %6
+						%31 i32 = load %30
+						store %30, %26
+						%32 ptr = extract #0 %0
+						%33 i64 = extract #1 %0
+						%34 bool = lt.u %20, %33
+						check "runtime error: index out of range [%d]%[ with length %d%]" %34, %20, %33
+						%35 ptr = index <i32> %32, %20
+						store %35, %31
+						%36 i64 = sub %6, i64(1)
+						continue L2 %36
+					} else {
+						break L2
+					}
+					unreachable
+				} else {
+					break L2
+				}
+				unreachable
+			}
+			%37 i64 = add %4, i64(1)
+			continue L0 %37
+		} else {
+			break L0
+		}
+		unreachable
+	}
+	return
+}
+
 func @"slices.isNaN[int32]" (%0 i32) (bool) {
 	%1 bool = ne %0, %0
 	return %1
+}
+
+func @"slices.siftDownOrdered[int32]" (%0 slice, %1 i64, %2 i64, %3 i64) () {
+	loop L0 %1 (%4 i64) {
+		%5 i64 = mul i64(2), %4
+		%6 i64 = add %5, i64(1)
+		%7 bool = le.s %2, %6
+		if L1 %7 {
+			break L0
+		} else {
+			%8 i64 = add %6, i64(1)
+			%9 bool = lt.s %8, %2
+			%10 i64 = if L2 %9 {
+				%11 i64 = add %3, %6
+				%12 ptr = extract #0 %0
+				%13 i64 = extract #1 %0
+				%14 bool = lt.u %11, %13
+				check "runtime error: index out of range [%d]%[ with length %d%]" %14, %11, %13
+				%15 ptr = index <i32> %12, %11
+				%16 i32 = load %15
+				%17 i64 = add %3, %6
+				%18 i64 = add %17, i64(1)
+				%19 ptr = extract #0 %0
+				%20 i64 = extract #1 %0
+				%21 bool = lt.u %18, %20
+				check "runtime error: index out of range [%d]%[ with length %d%]" %21, %18, %20
+				%22 ptr = index <i32> %19, %18
+				%23 i32 = load %22
+				%24 bool = call @"cmp.Less[int32]" %16, %23
+				if L3 %24 {
+					%25 i64 = add %6, i64(1)
+					break L2 %25
+				} else {
+					break L2 %6
+				}
+				unreachable
+			} else {
+				break L2 %6
+			}
+			%26 i64 = add %3, %4
+			%27 ptr = extract #0 %0
+			%28 i64 = extract #1 %0
+			%29 bool = lt.u %26, %28
+			check "runtime error: index out of range [%d]%[ with length %d%]" %29, %26, %28
+			%30 ptr = index <i32> %27, %26
+			%31 i32 = load %30
+			%32 i64 = add %3, %10
+			%33 ptr = extract #0 %0
+			%34 i64 = extract #1 %0
+			%35 bool = lt.u %32, %34
+			check "runtime error: index out of range [%d]%[ with length %d%]" %35, %32, %34
+			%36 ptr = index <i32> %33, %32
+			%37 i32 = load %36
+			%38 bool = call @"cmp.Less[int32]" %31, %37
+			if L4 %38 {
+				%39 i64 = add %3, %4
+				%40 i64 = add %3, %10
+				%41 i64 = add %3, %10
+				%42 ptr = extract #0 %0
+				%43 i64 = extract #1 %0
+				%44 bool = lt.u %41, %43
+				check "runtime error: index out of range [%d]%[ with length %d%]" %44, %41, %43
+				%45 ptr = index <i32> %42, %41
+				%46 i32 = load %45
+				%47 i64 = add %3, %4
+				%48 ptr = extract #0 %0
+				%49 i64 = extract #1 %0
+				%50 bool = lt.u %47, %49
+				check "runtime error: index out of range [%d]%[ with length %d%]" %50, %47, %49
+				%51 ptr = index <i32> %48, %47
+				%52 i32 = load %51
+				%53 ptr = extract #0 %0
+				%54 i64 = extract #1 %0
+				%55 bool = lt.u %39, %54
+				check "runtime error: index out of range [%d]%[ with length %d%]" %55, %39, %54
+				%56 ptr = index <i32> %53, %39
+				store %56, %46
+				%57 ptr = extract #0 %0
+				%58 i64 = extract #1 %0
+				%59 bool = lt.u %40, %58
+				check "runtime error: index out of range [%d]%[ with length %d%]" %59, %40, %58
+				%60 ptr = index <i32> %57, %40
+				store %60, %52
+				continue L0 %10
+			} else {
+				return
+			}
+			unreachable
+		}
+		unreachable
+	}
+	return
+}
+
+func @"strings.Contains" (%0 {i64, i64}, %1 {i64, i64}) (bool) {
+	%2 i64 = call @"github.com/weft-gpu/weft/internal/goruntime.StringIndex" %0, %1
+	%3 bool = le.s i64(0), %2
+	return %3
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.allLinks" (%0 ptr, %1 ptr, %2 ptr) () {
+	%3 ptr = load %1
+	%4 [2]ptr = make %3, %2
+	store %0, %4
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.alphabet" (%0 ptr) () {
+	%1 ptr = table @"github.com/weft-gpu/weft/internal/conformance.alphabet"
+	%2 slice = make %1, i64(4), i64(4)
+	store %0, %2
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.errNegative" (%0 ptr) () {
+	%1 i64 = string "negative"
+	%2 {i64, i64} = make %1, i64(8)
+	%3 {i64, dyn, ptr} = call @"errors.New" %2
+	store %0, %3
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.errOdd" (%0 ptr) () {
+	%1 i64 = string "odd"
+	%2 {i64, i64} = make %1, i64(3)
+	%3 {i64, dyn, ptr} = call @"errors.New" %2
+	store %0, %3
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.firstLink" (%0 ptr, %1 ptr) () {
+	%2 i64 = string "first"
+	%3 {i64, i64} = make %2, i64(5)
+	%4 i64 = string "middle"
+	%5 {i64, i64} = make %4, i64(6)
+	%6 {{i64, i64}, ptr} = make %5, %1
+	%7 ptr = var <{{i64, i64}, ptr}>
+	store %7, %6
+	%8 {{i64, i64}, ptr} = make %3, %7
+	%9 ptr = var <{{i64, i64}, ptr}>
+	store %9, %8
+	store %0, %9
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.lastLink" (%0 ptr) () {
+	%1 i64 = string "last"
+	%2 {i64, i64} = make %1, i64(4)
+	%3 {{i64, i64}, ptr} = make %2, ptr(0)
+	store %0, %3
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.offsets" (%0 ptr) () {
+	%1 ptr = table @"github.com/weft-gpu/weft/internal/conformance.offsets"
+	%2 slice = make %1, i64(4), i64(4)
+	store %0, %2
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.operators" (%0 ptr) () {
+	%1 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.square"
+	%2 [1]dyn = make %1
+	store %0, %2
+	return
+}
+
+func @"table github.com/weft-gpu/weft/internal/conformance.units" (%0 ptr) () {
+	%1 i64 = string "byte"
+	%2 {i64, i64} = make %1, i64(4)
+	%3 {{i64, i64}, i64} = make %2, i64(1)
+	%4 i64 = string "gibibyte"
+	%5 {i64, i64} = make %4, i64(8)
+	%6 {{i64, i64}, i64} = make %5, i64(1073741824)
+	%7 [2]{{i64, i64}, i64} = make %3, %6
+	store %0, %7
+	return
 }
 
 func @"unicode/utf8.DecodeRune" (%0 slice) (i32, i64) {

@@ -139,6 +139,9 @@ func (f *function) builtin(callee *ssa.Builtin, operands []ssa.Value) []*ir.Valu
 	case "ssa:deferstack": // the defer itself is refused, at its own line
 		return one(f.Zero(ir.Ptr))
 	case "append":
+		if qualifiedName(f.fn) == "slices.Delete" { // which only shrinks its slice
+			return one(f.extend(f.typeOf(elem(t)), args[0], args[1]))
+		}
 		f.refuse("append may allocate on the heap", "keep a count beside an array, or reslice within the capacity: s = s[:len(s)+1]")
 	case "recover":
 		f.refuse("a kernel cannot use recover", "test for the fault first; a panic reaches the host as a *weft.KernelPanic")
@@ -161,6 +164,14 @@ func (f *function) extreme(name string, t types.Type, args []*ir.Value) *ir.Valu
 		}
 	}
 	return best
+}
+
+// extend is append(s, tail...) for an s that has the capacity.
+func (f *function) extend(t *ir.Type, s, tail *ir.Value) *ir.Value {
+	base, length := f.parts(s)
+	more := f.Extract(tail, 1)
+	f.copy(t, f.Value(ir.OpMake, ir.Slice, f.Index(t, base, length), more, more), tail)
+	return f.Value(ir.OpMake, ir.Slice, base, f.Binary(ir.OpAdd, length, more), f.Extract(s, 2))
 }
 
 // copy runs backwards only where going forwards would overwrite what it has yet to read.

@@ -96,7 +96,7 @@ func (l *Lowerer) Kernel(fn *ssa.Function, opts Options) (result *Result, err er
 	}()
 	u := newUnit(l)
 	k := u.entry(fn, opts)
-	u.finish()
+	u.finish(k.Func)
 	for _, f := range k.Funcs() {
 		if err := ir.Verify(f); err != nil {
 			return nil, fmt.Errorf("internal error in kernel %s: %w", opts.Name, err)

@@ -154,7 +154,7 @@ func (f *function) text(s string) *ir.Value {
 
 func (f *function) int(n int64) *ir.Value { return f.Const(ir.I64, n) }
 
-// pair makes a complex number, a string or an interface value.
+// pair makes a complex number or a string.
 func (f *function) pair(x, y *ir.Value) *ir.Value {
 	return f.Value(ir.OpMake, ir.Struct(x.Type, y.Type), x, y)
 }

@@ -17,15 +17,14 @@ type typeSwitch struct {
 	*function
 	// answer returns what the function gives for type t, or nil to give the zero value.
 	answer func(s *function, t types.Type) *ir.Value
-	cases  int // how many of unit.boxed it has seen
+	cases  int         // how many of unit.boxed it has seen
+	tests  []*ir.Instr // one for each type that has an answer
 }
 
 // dispatch calls the typeSwitch of that name, whose first argument is a type's number.
 func (f *function) dispatch(name string, result *ir.Type, answer func(*function, types.Type) *ir.Value, args ...*ir.Value) *ir.Value {
 	if f.named[name] == nil {
-		// Its refusals are reported here, as if f held the code.
-		s := &function{unit: f.unit, Builder: f.newFunc(name, ir.Types(args), []*ir.Type{result}), fn: f.fn, decl: f.decl, from: f.from, at: f.at}
-		s.Pos = &ir.Pos{Func: s.Func}
+		s := f.helper(name, ir.Types(args), []*ir.Type{result})
 		f.switches = append(f.switches, &typeSwitch{function: s, answer: answer})
 	}
 	return f.callDirect(f.named[name], args...)[0]
@@ -46,7 +45,7 @@ func (u *unit) extendSwitches() {
 			})
 			if answer != nil {
 				test := s.If(s.Binary(ir.OpEq, s.Body.Params[0], s.typeNumber(t)))
-				test.Blocks[0] = arm
+				test.Blocks[0], s.tests = arm, append(s.tests, test)
 				s.In(test.Blocks[1], func() { s.Break(test) })
 			}
 		}
@@ -63,14 +62,7 @@ func (u *unit) closeSwitches() {
 	for _, t := range u.boxed {
 		world.WriteString(u.typeKey(t) + "\n")
 	}
-	callers := map[*ir.Func][]*ir.Func{}
-	for _, f := range u.funcs {
-		for in := range f.Body.All() {
-			if in.Func != nil {
-				callers[in.Func] = append(callers[in.Func], f)
-			}
-		}
-	}
+	callers := u.callers()
 	suffix, marked := fmt.Sprintf("|%012x", hash(world.String())>>16), map[*ir.Func]bool{}
 	var mark func(f *ir.Func)
 	mark = func(f *ir.Func) {
@@ -83,6 +75,10 @@ func (u *unit) closeSwitches() {
 		}
 	}
 	for _, s := range u.switches {
+		// A method that only one type has is known even if the value may be nil, which invoke has checked.
+		if s.Results[0] == ir.Dyn && len(s.tests) == 1 {
+			s.tests[0].Args[0] = s.Bool(true)
+		}
 		s.Do(ir.OpReturn, s.Zero(s.Results[0]))
 		mark(s.Func)
 	}
@@ -106,13 +102,24 @@ func (f *function) boxValue(t types.Type, x *ir.Value) *ir.Value {
 	if !slices.ContainsFunc(f.boxed, func(known types.Type) bool { return types.Identical(known, t) }) {
 		f.boxed = append(f.boxed, t)
 	}
-	return f.pair(f.typeNumber(t), f.Value(ir.OpBox, ir.Dyn, x))
+	if x.Type == ir.Ptr {
+		return f.Value(ir.OpMake, iface, f.typeNumber(t), f.Zero(ir.Dyn), x)
+	}
+	return f.Value(ir.OpMake, iface, f.typeNumber(t), f.Value(ir.OpBox, ir.Dyn, x), f.Zero(ir.Ptr))
+}
+
+// unbox returns what the interface value x holds, which has type t.
+func (f *function) unbox(t types.Type, x *ir.Value) *ir.Value {
+	if f.typeOf(t) == ir.Ptr {
+		return f.Extract(x, 2)
+	}
+	return f.Value(ir.OpUnbox, f.typeOf(t), f.Extract(x, 1))
 }
 
 // invoke calls a method of the interface value x. It goes through a closure, so that a type may
 // wrap another of the same interface without a cycle of direct calls.
 func (f *function) invoke(x *ir.Value, method *types.Func, args []*ir.Value) []*ir.Value {
-	number, box := f.parts(x)
+	number := f.Extract(x, 0)
 	f.Check(f.Binary(ir.OpNe, number, f.int(0)), ir.NilFault)
 	sig := method.Signature()
 	owner := sig.Recv().Type()
@@ -121,9 +128,9 @@ func (f *function) invoke(x *ir.Value, method *types.Func, args []*ir.Value) []*
 			return nil
 		}
 		target := s.prog.LookupMethod(t, method.Pkg(), method.Name())
-		return s.closure(target, s.Value(ir.OpUnbox, s.typeOf(t), s.Body.Params[1]))
+		return s.closure(target, s.unbox(t, s.Body.Params[1]))
 	}
-	return f.callValue(f.dispatch(f.switchName("method "+method.Id()+" of", owner), ir.Dyn, bind, number, box), sig, args)
+	return f.callValue(f.dispatch(f.switchName("method "+method.Id()+" of", owner), ir.Dyn, bind, number, x), sig, args)
 }
 
 func (l *Lowerer) switchName(job string, t types.Type) string {
@@ -132,13 +139,13 @@ func (l *Lowerer) switchName(job string, t types.Type) string {
 
 func (f *function) assert(v *ssa.TypeAssert) []*ir.Value {
 	x, want := f.value(v.X), v.AssertedType
-	number, box := f.parts(x)
+	number := f.Extract(x, 0)
 	var ok *ir.Value
 	held := func() *ir.Value { return x }
 	switch methods, _ := want.Underlying().(*types.Interface); {
 	case methods == nil:
 		ok = f.Binary(ir.OpEq, number, f.typeNumber(want))
-		held = func() *ir.Value { return f.Value(ir.OpUnbox, f.typeOf(want), box) }
+		held = func() *ir.Value { return f.unbox(want, x) }
 	case types.Implements(v.X.Type(), methods):
 		ok = f.Binary(ir.OpNe, number, f.int(0))
 	default:
@@ -188,7 +195,7 @@ func (f *function) checkAssertion(v *ssa.TypeAssert, ok, number *ir.Value) {
 
 // equalInterfaces compares x with y, which is the constant if either is.
 func (f *function) equalInterfaces(x, y *ir.Value) *ir.Value {
-	number, box := f.parts(x)
+	number := f.Extract(x, 0)
 	isNil := f.Binary(ir.OpEq, number, f.int(0))
 	if y.Const {
 		return isNil
@@ -200,14 +207,16 @@ func (f *function) equalInterfaces(x, y *ir.Value) *ir.Value {
 			s.Check(s.Bool(false), m.format)
 			return s.Bool(false)
 		}
-		unbox := func(i int) *ir.Value { return s.Value(ir.OpUnbox, s.typeOf(t), s.Body.Params[i]) }
+		unbox := func(i int) *ir.Value { return s.unbox(t, s.Body.Params[i]) }
 		if s.typeOf(t).Holds(ir.KindDyn) {
 			return s.callValue(s.equality(t), equalitySignature, []*ir.Value{unbox(1), unbox(2)})[0]
 		}
 		return s.equal(t, unbox(1), unbox(2))
 	}
-	return f.either(f.Binary(ir.OpEq, number, f.Extract(y, 0)), func() *ir.Value {
-		return f.Binary(ir.OpOr, isNil, f.dispatch("equal interfaces", ir.Bool, compare, number, box, f.Extract(y, 1)))
+	// Either number would do, but what is known when compiling tends to stand on the right.
+	known := f.Extract(y, 0)
+	return f.either(f.Binary(ir.OpEq, number, known), func() *ir.Value {
+		return f.Binary(ir.OpOr, isNil, f.dispatch("equal interfaces", ir.Bool, compare, known, x, y))
 	}, f.Bool(false))
 }
 

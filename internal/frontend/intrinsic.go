@@ -69,6 +69,10 @@ func init() {
 			"Reverse" + width: operation(ir.OpReverseBits), "Mul" + width: fullProduct,
 		})
 	}
+	add("bytes", map[string]intrinsic{
+		"Equal": standIn("BytesEqual"), "Compare": standIn("BytesCompare"), "IndexByte": standIn("BytesIndexByte"),
+	})
+	add("strings", map[string]intrinsic{"Index": standIn("StringIndex"), "IndexByte": standIn("StringIndexByte")})
 	add("slices", map[string]intrinsic{"pdqsortOrdered": sort, "pdqsortCmpFunc": sort, "stableCmpFunc": stableSort})
 }
 
@@ -160,6 +164,13 @@ func atomicOnBits(op ir.Op) intrinsic {
 // portable calls the Go version of a function that package math also has in assembly.
 func portable(f *function, callee *ssa.Function, args []*ir.Value) []*ir.Value {
 	return f.callFunction(callee.Pkg.Func(strings.ToLower(callee.Name())), append([]*ir.Value(nil), args...)...)
+}
+
+// standIn calls package goruntime for a function that Go's library has in assembly.
+func standIn(name string) intrinsic {
+	return func(f *function, _ *ssa.Function, args []*ir.Value) []*ir.Value {
+		return f.runtime(name, append([]*ir.Value(nil), args...)...)
+	}
 }
 
 func count(op ir.Op) intrinsic {

@@ -3,7 +3,9 @@ package frontend
 import (
 	"fmt"
 	"go/constant"
+	"go/token"
 	"go/types"
+	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/ssa"
@@ -26,7 +28,11 @@ func (m *message) verb(format string, args ...*ir.Value) {
 // describe adds x, which is the value of v, and reports whether it is of a basic type.
 func (f *function) describe(m *message, v ssa.Value, x *ir.Value) bool {
 	t := v.Type()
+	joined, _ := v.(*ssa.BinOp)
 	switch c, _ := v.(*ssa.Const); {
+	case joined != nil && is(t, types.IsString):
+		f.describe(m, joined.X, f.value(joined.X))
+		f.describe(m, joined.Y, f.value(joined.Y))
 	case c != nil && c.Value != nil && c.Value.Kind() == constant.String:
 		m.literal(constant.StringVal(c.Value))
 	case is(t, types.IsString):
@@ -46,6 +52,29 @@ func (f *function) describe(m *message, v ssa.Value, x *ir.Value) bool {
 		return false
 	}
 	return true
+}
+
+// onlyShown reports whether the string v only becomes part of messages, in its own block.
+func onlyShown(v interface {
+	ssa.Value
+	ssa.Instruction
+}) bool {
+	_, isNamed := types.Unalias(v.Type()).(*types.Named) // its methods would need the whole
+	return !isNamed && !slices.ContainsFunc(referrers(v), func(in ssa.Instruction) bool {
+		var shows bool
+		switch in := in.(type) {
+		case *ssa.Panic:
+			shows = true
+		case *ssa.Call:
+			builtin, ok := in.Call.Value.(*ssa.Builtin)
+			shows = ok && (builtin.Name() == "print" || builtin.Name() == "println")
+		case *ssa.MakeInterface:
+			shows = onlyPanics(in) && onlyShown(in)
+		case *ssa.BinOp:
+			shows = in.Op == token.ADD && onlyShown(in)
+		}
+		return !shows || in.Block() != v.Block()
+	})
 }
 
 func floatVerb(t *ir.Type) string {
@@ -89,7 +118,7 @@ func (f *function) panic(in *ssa.Panic) {
 	// An interface that only feeds panics was left unboxed: see box.
 	x := f.value(in.X)
 	if boxed, ok := in.X.(*ssa.MakeInterface); ok && !onlyPanics(boxed) {
-		x = f.Value(ir.OpUnbox, f.typeOf(v.Type()), f.Extract(x, 1))
+		x = f.unbox(v.Type(), x)
 	}
 	t := v.Type()
 	named, _ := types.Unalias(t).(*types.Named)
@@ -112,6 +141,9 @@ func (f *function) panic(in *ssa.Panic) {
 		m.format = runtimeName(t) + m.format
 	case named != nil:
 		m.format = runtimeName(t) + "(" + m.format + ")"
+	}
+	if len(m.args) > ir.MaxCheckArgs {
+		f.refuse("a panic can join at most two strings that are not constant", "give println the parts, and then panic")
 	}
 	check := f.Check(f.Bool(false), m.format, m.args...)
 	if in.Pos().IsValid() {

@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"fmt"
+	"go/constant"
 	"go/token"
 	"go/types"
 	"slices"
@@ -97,6 +98,8 @@ func (f *function) binary(v *ssa.BinOp) *ir.Value {
 		return f.complex(op, x, y)
 	case !is(t, types.IsString):
 		return f.Binary(operators[op].of(t), x, y)
+	case op == token.ADD && onlyShown(v): // describe takes the parts
+		return x
 	case op == token.ADD:
 		f.refuse("joining strings allocates on the heap", "give println the parts, or copy them into a byte array")
 	case op == token.LEQ:
@@ -217,6 +220,11 @@ func (f *function) convert(v *ssa.Convert) *ir.Value {
 		return f.resizeFloats(x, t.Fields[0])
 	case x.Type == t && t != ir.Ptr: // from an untyped bool or string
 		return x
+	case is(from, types.IsString) && isConstant(v.X) && isBytes(to):
+		n := int64(len(constant.StringVal(v.X.(*ssa.Const).Value)))
+		bytes := f.Value(ir.OpMake, ir.Slice, f.Var(ir.Array(ir.I8, n)), f.int(n), f.int(n))
+		f.runtime("CopyString", bytes, x)
+		return bytes
 	case is(from, types.IsString) || is(to, types.IsString):
 		f.refuse(fmt.Sprintf("converting %s to %s allocates on the heap", typeName(from), typeName(to)), useBytes)
 	}

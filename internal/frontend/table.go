@@ -1,11 +1,13 @@
 package frontend
 
 import (
+	"encoding/binary"
 	"fmt"
 	"go/ast"
 	"go/constant"
 	"go/token"
 	"go/types"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -18,19 +20,23 @@ import (
 type table struct {
 	*ssa.Global
 	info  *types.Info
-	value ast.Expr
+	value ast.Expr                // nil if the variable is empty
 	data  map[ast.Expr]*ir.Global // the parts without pointers, by their expressions
 }
 
 // global returns the address of a package variable.
 func (f *function) global(g *ssa.Global) *ir.Value {
 	if f.values[g] == nil {
-		t := f.table(g)
-		var p *ir.Value
-		f.In(f.prologue, func() { p = f.tableAddress(t, elem(g.Type()), t.value) })
-		f.values[g] = one(p)
+		f.In(f.prologue, func() { f.values[g] = one(f.address(f.table(g))) })
 	}
 	return f.values[g][0]
+}
+
+func (f *function) address(t *table) *ir.Value {
+	if reference(elem(t.Type())) != nil {
+		return f.builtTable(t)
+	}
+	return f.tableAddress(t, elem(t.Type()), t.value)
 }
 
 func (f *function) table(g *ssa.Global) *table {
@@ -55,18 +61,20 @@ func (f *function) table(g *ssa.Global) *table {
 		f.refuse(fmt.Sprintf("package variable %s may be written through the reference taken at %s", name, f.shortPosition(w.pos())),
 			"hand out a copy there, or "+remedy)
 	}
+	t := &table{Global: g, info: pkg.TypesInfo, data: map[ast.Expr]*ir.Global{}}
 	for _, init := range pkg.TypesInfo.InitOrder {
 		if slices.Contains(init.Lhs, g.Object().(*types.Var)) {
-			t := &table{Global: g, info: pkg.TypesInfo, value: init.Rhs, data: map[ast.Expr]*ir.Global{}}
-			if len(init.Lhs) > 1 {
+			if t.value = init.Rhs; len(init.Lhs) > 1 {
 				f.refuseInitializer(t, init.Rhs)
 			}
-			f.tables[g] = t
-			return t
 		}
 	}
-	f.refuse(fmt.Sprintf("package variable %s has no initial value", name), "give it one, or "+remedy)
-	return nil
+	// Such a variable is meant to be set, perhaps by the linker, unless it is only there for its methods.
+	if typ := elem(g.Type()); t.value == nil && (sizes.Sizeof(typ) > 0 || reference(typ) != nil) {
+		f.refuse(fmt.Sprintf("package variable %s has no initial value", name), "give it one, or "+remedy)
+	}
+	f.tables[g] = t
+	return t
 }
 
 func (f *function) variableName(g *ssa.Global) string {
@@ -83,8 +91,8 @@ func (f *function) refuseInitializer(t *table, e ast.Expr) {
 		"write the values out, or compute them on the host and pass them in")
 }
 
-// tableAddress returns the address of e, which is all or part of t's value. Constant memory holds
-// no pointers, so a part with strings or slices is put together in a variable.
+// tableAddress returns the address of e, which is all or part of t's value. A part with pointers is
+// put together in a variable.
 func (f *function) tableAddress(t *table, typ types.Type, e ast.Expr) *ir.Value {
 	if reference(typ) != nil {
 		return f.spill(f.tableValue(t, typ, e))
@@ -96,8 +104,10 @@ func (f *function) tableAddress(t *table, typ types.Type, e ast.Expr) *ir.Value 
 			g.Name += fmt.Sprintf("#%d", len(t.data))
 		}
 		g.Data = make([]byte, g.Type.Size)
-		f.encode(t, typ, e, g.Data)
 		t.data[e] = g
+	}
+	if e != nil {
+		f.encode(t, typ, e, g.Data) // for each kernel, since that finds the other tables which it uses
 	}
 	return f.Emit(&ir.Instr{Op: ir.OpTable, Global: g}, ir.Ptr).Result()
 }
@@ -110,8 +120,10 @@ func (f *function) encode(t *table, typ types.Type, e ast.Expr, data []byte) {
 			data[i] = byte(bits >> (8 * i))
 		}
 	}
-	literal, _ := ast.Unparen(e).(*ast.CompositeLit)
-	switch c := t.info.Types[e].Value; {
+	e = t.unwrap(e)
+	literal, _ := e.(*ast.CompositeLit)
+	text, isText := t.bytes(e)
+	switch c, other := t.info.Types[e].Value, f.namedTable(t, e); {
 	case c != nil && is(typ, types.IsComplex):
 		put(layout.Fields[0], constant.Real(c), data)
 		put(layout.Fields[1], constant.Imag(c), data[layout.Offsets[1]:])
@@ -122,6 +134,16 @@ func (f *function) encode(t *table, typ types.Type, e ast.Expr, data []byte) {
 			_, offset := layout.Part(part.index)
 			f.encode(t, part.typ, part.value, data[offset:])
 		}
+	case isText:
+		copy(data, text)
+	case other != nil:
+		if other.value != nil {
+			f.encode(other, typ, other.value, data)
+		}
+	case layout == ir.F32:
+		binary.LittleEndian.PutUint32(data, math.Float32bits(float32(f.evaluate(t, e))))
+	case layout == ir.F64:
+		binary.LittleEndian.PutUint64(data, math.Float64bits(f.evaluate(t, e)))
 	default:
 		f.refuseInitializer(t, e)
 	}
@@ -130,7 +152,7 @@ func (f *function) encode(t *table, typ types.Type, e ast.Expr, data []byte) {
 // tableValue builds e as a value of type typ.
 func (f *function) tableValue(t *table, typ types.Type, e ast.Expr) *ir.Value {
 	layout, tv := f.typeOf(typ), t.info.Types[e]
-	switch {
+	switch inner := t.unwrap(e); {
 	case tv.IsNil():
 		return f.Zero(layout)
 	case types.IsInterface(typ) && !types.IsInterface(tv.Type):
@@ -139,11 +161,32 @@ func (f *function) tableValue(t *table, typ types.Type, e ast.Expr) *ir.Value {
 		return f.constant(typ, tv.Value)
 	case reference(typ) == nil:
 		return f.Value(ir.OpLoad, layout, f.tableAddress(t, typ, e))
+	case inner != e:
+		return f.tableValue(t, typ, inner)
 	}
-	switch e := ast.Unparen(e).(type) {
+	if other := f.namedTable(t, e); other != nil {
+		return f.Value(ir.OpLoad, layout, f.address(other))
+	}
+	if fn, ok := t.object(e).(*types.Func); ok && fn.Signature().TypeParams() == nil {
+		return f.closure(f.prog.FuncValue(fn))
+	}
+	if text, ok := t.bytes(e); ok {
+		return f.tableSlice(t, typ, int64(len(text)), e)
+	}
+	switch e := e.(type) {
 	case *ast.UnaryExpr:
-		if _, isLiteral := ast.Unparen(e.X).(*ast.CompositeLit); isLiteral && e.Op == token.AND {
+		if e.Op != token.AND {
+			break
+		}
+		if other := f.namedTable(t, e.X); other != nil {
+			return f.address(other)
+		}
+		if _, isLiteral := ast.Unparen(e.X).(*ast.CompositeLit); isLiteral {
 			return f.tableAddress(t, elem(typ), e.X)
+		}
+	case *ast.CallExpr:
+		if fn, ok := t.object(e.Fun).(*types.Func); ok && objectKey(fn) == "errors.New" {
+			return f.callFunction(f.prog.FuncValue(fn), f.tableValue(t, types.Typ[types.String], e.Args[0]))[0]
 		}
 	case *ast.CompositeLit:
 		return f.tableLiteral(t, typ, e)
@@ -163,7 +206,7 @@ func (f *function) tableLiteral(t *table, typ types.Type, e *ast.CompositeLit) *
 		for _, part := range t.elements(typ, e) {
 			n = max(n, part.index+1)
 		}
-		return f.Value(ir.OpMake, ir.Slice, f.tableAddress(t, types.NewArray(u.Elem(), n), e), f.int(n), f.int(n))
+		return f.tableSlice(t, typ, n, e)
 	}
 	layout := f.typeOf(typ)
 	parts := make([]*ir.Value, layout.NumParts())
@@ -175,6 +218,10 @@ func (f *function) tableLiteral(t *table, typ types.Type, e *ast.CompositeLit) *
 		parts[part.index] = f.tableValue(t, part.typ, part.value)
 	}
 	return f.Value(ir.OpMake, layout, parts...)
+}
+
+func (f *function) tableSlice(t *table, typ types.Type, n int64, e ast.Expr) *ir.Value {
+	return f.Value(ir.OpMake, ir.Slice, f.tableAddress(t, types.NewArray(elem(typ), n), e), f.int(n), f.int(n))
 }
 
 // An element is a field or an element that a composite literal gives.

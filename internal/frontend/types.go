@@ -14,8 +14,9 @@ import (
 
 var sizes = types.SizesFor("gc", "amd64")
 
-// iface is an interface value: its dynamic type's number, which is 0 for nil, and its boxed value.
-var iface = ir.Struct(ir.I64, ir.Dyn)
+// iface is an interface value: its dynamic type's number, which is 0 for nil, and then its value,
+// boxed or as a pointer. A box must be known when compiling. A pointer, such as an error, need not.
+var iface = ir.Struct(ir.I64, ir.Dyn, ir.Ptr)
 
 // typeOf returns the IR type with t's layout. A complex number is a struct of two floats, and a
 // kernel.Thread is empty. A map or a channel is a pointer that nothing may use.
@@ -75,6 +76,11 @@ func basicType(t *types.Basic) *ir.Type {
 func is(t types.Type, info types.BasicInfo) bool {
 	basic, ok := t.Underlying().(*types.Basic)
 	return ok && basic.Info()&info != 0
+}
+
+func isBytes(t types.Type) bool {
+	slice, ok := t.Underlying().(*types.Slice)
+	return ok && types.Identical(slice.Elem().Underlying(), types.Typ[types.Byte])
 }
 
 func isSigned(t types.Type) bool { return !is(t, types.IsUnsigned) }

@@ -25,10 +25,16 @@ type unit struct {
 
 	boxed    []types.Type // the dynamic types, in order of first use
 	switches []*typeSwitch
+
+	built       []built
+	tableParams map[*ir.Func]map[*table]*ir.Value
 }
 
 func newUnit(l *Lowerer) *unit {
-	return &unit{Lowerer: l, functions: map[*ir.Func]*function{}, named: map[string]*ir.Func{}}
+	return &unit{
+		Lowerer: l, functions: map[*ir.Func]*function{}, named: map[string]*ir.Func{},
+		tableParams: map[*ir.Func]map[*table]*ir.Value{},
+	}
 }
 
 // function returns fn's lowering, which has no body until finish has run. A closure's free
@@ -65,6 +71,26 @@ func (u *unit) newFunc(name string, params, results []*ir.Type) *ir.Builder {
 	return ir.NewBuilder(f)
 }
 
+// helper starts a function that has no Go source. Its refusals are reported as if f held the code.
+func (f *function) helper(name string, params, results []*ir.Type) *function {
+	s := &function{unit: f.unit, Builder: f.newFunc(name, params, results), fn: f.fn, decl: f.decl, from: f.from, at: f.at}
+	s.Pos = &ir.Pos{Func: s.Func}
+	return s
+}
+
+// callers lists, for each function, those that call it or make a closure of it.
+func (u *unit) callers() map[*ir.Func][]*ir.Func {
+	callers := map[*ir.Func][]*ir.Func{}
+	for _, f := range u.funcs {
+		for in := range f.Body.All() {
+			if in.Func != nil {
+				callers[in.Func] = append(callers[in.Func], f)
+			}
+		}
+	}
+	return callers
+}
+
 // use records that the kernel depends on d, and on obj unless that is nil.
 func (u *unit) use(d *declaration, obj types.Object) {
 	if !slices.Contains(u.result.Decls, d.Decl) {
@@ -79,7 +105,7 @@ func (u *unit) use(d *declaration, obj types.Object) {
 }
 
 // finish lowers everything that has been asked for, and whatever that asks for.
-func (u *unit) finish() {
+func (u *unit) finish(entry *ir.Func) {
 	for len(u.queue) > 0 {
 		f := u.queue[0]
 		u.queue = u.queue[1:]
@@ -88,6 +114,7 @@ func (u *unit) finish() {
 			u.extendSwitches()
 		}
 	}
+	u.passTables(entry)
 	u.closeSwitches()
 	u.refuseRecursion()
 }

@@ -23,6 +23,26 @@ func StringLess(a, b string) bool {
 	return len(a) < len(b)
 }
 
+// StringIndex is strings.Index.
+func StringIndex(s, part string) int {
+	for i := 0; i+len(part) <= len(s); i++ {
+		if s[i:i+len(part)] == part {
+			return i
+		}
+	}
+	return -1
+}
+
+// StringIndexByte is strings.IndexByte.
+func StringIndexByte(s string, c byte) int {
+	for i := range len(s) {
+		if s[i] == c {
+			return i
+		}
+	}
+	return -1
+}
+
 // CopyString is copy(dst, src).
 func CopyString(dst []byte, src string) int {
 	n := min(len(dst), len(src))

@@ -78,7 +78,19 @@ second:
 
 //weft:kernel
 func joins(t kernel.Thread, n int) {
-	println("abc"[n:] + "d") // want `joining strings`
+	println(len("abc"[n:] + "d")) // want `joining strings`
+}
+
+//weft:kernel
+func joinsForLater(t kernel.Thread, n int) {
+	s := "abc"[n:] + "d" // want `joining strings`
+	println(s, len(s))
+}
+
+//weft:kernel
+func joinsThree(t kernel.Thread, n int) {
+	s := "abc"[n:]
+	panic(s + s + s) // want `at most two strings.*println`
 }
 
 //weft:kernel

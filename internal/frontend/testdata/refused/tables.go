@@ -1,6 +1,7 @@
 package refused
 
 import (
+	"math"
 	"os"
 	"slices"
 
@@ -48,47 +49,47 @@ func writes(t kernel.Thread) {
 
 //weft:kernel
 func readsFilled(t kernel.Thread, out []int) {
-	out[0] = filled[1] // want `filled is written at tables.go:26`
+	out[0] = filled[1] // want `filled is written at tables.go:27`
 }
 
 //weft:kernel
 func readsAliased(t kernel.Thread, out []int) {
-	out[0] = aliased[1] // want `aliased is written at tables.go:28`
+	out[0] = aliased[1] // want `aliased is written at tables.go:29`
 }
 
 //weft:kernel
 func readsCopied(t kernel.Thread, out []int) {
-	out[0] = copied[1] // want `copied is written at tables.go:34`
+	out[0] = copied[1] // want `copied is written at tables.go:35`
 }
 
 //weft:kernel
 func readsSorted(t kernel.Thread, out []int) {
-	out[0] = sorted[1] // want `sorted is written at tables.go:35`
+	out[0] = sorted[1] // want `sorted is written at tables.go:36`
 }
 
 //weft:kernel
 func readsReturned(t kernel.Thread, out []int) {
-	out[0] = returned[1] // want `returned is written at tables.go:36`
+	out[0] = returned[1] // want `returned is written at tables.go:37`
 }
 
 //weft:kernel
 func readsCaptured(t kernel.Thread, out []int) {
-	out[0] = captured[1] // want `captured is written at tables.go:38`
+	out[0] = captured[1] // want `captured is written at tables.go:39`
 }
 
 //weft:kernel
 func readsPointed(t kernel.Thread, out []int) {
-	out[0] = pointed // want `pointed is written at tables.go:39`
+	out[0] = pointed // want `pointed is written at tables.go:40`
 }
 
 //weft:kernel
 func readsGiven(t kernel.Thread, out []int) {
-	out[0] = given[0] // want `given may be written through the reference taken at tables.go:40`
+	out[0] = given[0] // want `given may be written through the reference taken at tables.go:41`
 }
 
 //weft:kernel
 func readsImported(t kernel.Thread, out []int) {
-	out[0] = other.Limit // want `other.Limit is written at tables.go:41`
+	out[0] = other.Limit // want `other.Limit is written at tables.go:42`
 }
 
 //weft:kernel
@@ -99,4 +100,28 @@ func readsUnset(t kernel.Thread, out []int) {
 //weft:kernel
 func readsComputed(t kernel.Thread, out []int) {
 	out[0] = pid // want `initial value of package variable pid`
+}
+
+var (
+	backing = []int{1}
+	alias   = backing
+	rounded = math.Exp(1)
+	counted = [2]int{1, total}
+)
+
+func ChangeBacking() { backing[0] = 2 }
+
+//weft:kernel
+func readsAlias(t kernel.Thread, out []int) {
+	out[0] = alias[0] // want `backing is written at tables.go:112`
+}
+
+//weft:kernel
+func readsInexact(t kernel.Thread, out []float64) {
+	out[0] = rounded // want `rounded is not constant at tables.go:108`
+}
+
+//weft:kernel
+func readsCopyOfWritten(t kernel.Thread, out []int) {
+	out[0] = counted[1] // want `total is written at tables.go:47`
 }
