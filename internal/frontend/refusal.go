@@ -98,15 +98,20 @@ func (u *unit) inspect(k *ir.Kernel) error {
 	}
 	var frames []frame
 	for pos := refusal.Pos; pos != nil; pos = pos.Caller {
-		if f := u.functions[pos.Func]; f != nil {
-			frames = append(frames, frame{f, token.Pos(pos.Origin)})
+		at := frame{u.functions[pos.Func], token.Pos(pos.Origin)}
+		if seen := slices.Index(frames, at); seen >= 0 { // one turn of a recursion is enough
+			frames = frames[:seen+1]
+		} else if at.function != nil {
+			frames = append(frames, at)
 		}
 	}
 	if len(frames) == 0 {
 		return fmt.Errorf("kernel %s: %w", k.Name, err)
 	}
 	slices.Reverse(frames)
-	return u.refusal(frames, refusal.What, refusal.Remedy)
+	r := u.refusal(frames, refusal.What, refusal.Remedy)
+	r.Remedy = refusal.Remedy // also in a library, where the cause is what the caller passed
+	return r
 }
 
 var directories = regexp.MustCompile(`[^\s\[\](),*]*/`)
