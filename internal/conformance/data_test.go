@@ -54,7 +54,7 @@ func arrays(n int) (h trace) {
 	snapshot := large
 	large[n]++
 	h.step(int(snapshot[n]) + int(large[n])<<1 + int(snapshot[n*3])<<2)
-	i := n % 4
+	i := n % 4      //nolint:ineffassign // a[i] reads it
 	i, a[i] = 4, 55 // the index is the old i
 	all(&h, a[:i])
 	return h

@@ -138,9 +138,9 @@ func reals[T float](t kernel.Thread, edges []T, out []floatResults[T]) {
 	x, y := edges[i], edges[j]
 	o := &out[j*len(edges)+i]
 	o.x, o.y, o.sum, o.difference, o.product, o.quotient = x, y, x+y, x-y, x*y, x/y
-	o.negated, o.least, o.greatest, o.unfused = -x, min(x, y), max(x, y), T(x*y)-1
+	o.negated, o.least, o.greatest, o.unfused = -x, min(x, y), max(x, y), T(x*y)-1 //nolint:unconvert // it forbids fusing
 	o.unsimplified = [7]T{x + 0, 0 - x, x * 0, x / 3, x + y - y, x / 4, min(x, 0)}
-	o.order, o.notLess = compare(x, y), !(x < y)
+	o.order, o.notLess = compare(x, y), !(x < y) //nolint:staticcheck // not x >= y, for a NaN
 	o.single, o.double = float32(x), float64(x)
 	if x > -128 && x < 128 {
 		o.truncated[0], o.truncated[1] = int64(int8(x)), int64(int32(x))
