@@ -2,7 +2,10 @@ package conformance
 
 import (
 	"flag"
+	"fmt"
 	"math"
+	"os"
+	"regexp"
 	"testing"
 
 	"github.com/weft-gpu/weft"
@@ -80,6 +83,23 @@ func TestMathBounds(t *testing.T) {
 			r.Logf("%-11s %.3f of %v, over 2^%d arguments", documented[f].name, greatest, documented[f].bound, bits)
 		}
 	})
+}
+
+// The manual must state the bounds that TestMathBounds holds, apart from those that are formulas.
+func TestManualStatesTheBounds(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/kernels.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for f := fnRsqrt; int(f) < len(documented); f++ {
+		if f >= fnFastExp && f <= fnFastTanh {
+			continue
+		}
+		d := documented[f]
+		if !regexp.MustCompile(fmt.Sprintf("`%s[`(][^|\n]*\\| %v ", d.name, d.bound)).Match(manual) {
+			t.Errorf("docs/kernels.md does not give %s the bound %v", d.name, d.bound)
+		}
+	}
 }
 
 // The bounds must hold on any hardware whose approximations are as good as the IR asks.
