@@ -172,7 +172,8 @@ func (b *builder) assume(cond *ir.Value, holds bool) {
 
 func (b *builder) check(in *ir.Instr) {
 	cond := b.settled(in.Args[0])
-	if cond.Is(1) {
+	made := valueKey{op: ir.OpCheck, args: [3]int32{int32(cond.ID)}}
+	if cond.Is(1) || b.numbered[made] != nil {
 		return
 	}
 	in.Args[0] = cond
@@ -180,7 +181,9 @@ func (b *builder) check(in *ir.Instr) {
 	if cond.Const {
 		b.jump(ir.OpUnreachable, nil)
 	}
-	b.assume(cond, true)
+	if b.remember(made, cond); !isIndexCheck(in) {
+		b.assume(cond, true)
+	}
 }
 
 func (b *builder) value(op ir.Op, t *ir.Type, args ...*ir.Value) *ir.Value {

@@ -204,7 +204,7 @@ func (a *ranges) assumeWithin(cond *ir.Value, holds bool, depth int) {
 func (a *ranges) pass(cond *ir.Value) {
 	if op := cond.Op(); op.IsIntCompare() && cond.Arg(0).Type.IsInt() {
 		x, y := cond.Arg(0), cond.Arg(1)
-		a.refine(x, a.graph.Given(op, false, a.at(x), a.at(y)))
+		a.refine(x, a.graph.Passed(op, a.at(x), a.at(y)))
 	}
 }
 

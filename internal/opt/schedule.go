@@ -47,10 +47,16 @@ func scheduleBlock(b *ir.Block) {
 	}
 }
 
+// isIndexCheck is true of the checks that loads may move above. Such a check must never stand in for a
+// branch, which may vouch for any load.
+func isIndexCheck(check *ir.Instr) bool {
+	return strings.HasPrefix(check.Text, "runtime error: index out of range")
+}
+
 // loadedIndex returns the load whose value a bounds check tests, or nil.
 func loadedIndex(check *ir.Instr) *ir.Instr {
 	cond := check.Args[0]
-	if !strings.HasPrefix(check.Text, "runtime error: index out of range") || cond.Op() != ir.OpLtU && cond.Op() != ir.OpLtS {
+	if !isIndexCheck(check) || cond.Op() != ir.OpLtU && cond.Op() != ir.OpLtS {
 		return nil
 	}
 	index := cond.Arg(0)

@@ -207,7 +207,7 @@ func (b *builder) guard(in *ir.Instr, stay int) []*ir.Value {
 	n := len(leaving.Instrs)
 	switch panics := n > 1 && leaving.Instrs[n-2].Op == ir.OpCheck && leaving.Instrs[n-2].Args[0].Const; {
 	case n == 1 && leaving.Last().Op == ir.OpUnreachable:
-	case panics && isCheap(leaving.Instrs[:n-2]):
+	case panics && !isIndexCheck(leaving.Instrs[n-2]) && isCheap(leaving.Instrs[:n-2]):
 		b.block.Instrs = append(b.block.Instrs, leaving.Instrs[:n-2]...)
 		check := leaving.Instrs[n-2]
 		if check.Args[0] = cond; stay == 1 {

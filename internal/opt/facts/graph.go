@@ -137,6 +137,12 @@ func (g *Graph) Given(op ir.Op, flipped bool, x, y Ref) Ref {
 	return g.add(n)
 }
 
+// Passed is x after a check of "x op y". Unlike Given, it learns nothing from a check that must fail,
+// since that would prove anything about the instructions that may yet move above the check.
+func (g *Graph) Passed(op ir.Op, x, y Ref) Ref {
+	return g.add(node{kind: passed, op: op, args: [3]Ref{x, y}})
+}
+
 // Stretch extends x down to lo and up to hi, keeping only the low zeros that step has too.
 func (g *Graph) Stretch(x, step Ref, lo, hi int64) Ref {
 	return g.add(node{kind: stretched, args: [3]Ref{x, step}, span: Span{Lo: lo, Hi: hi}})

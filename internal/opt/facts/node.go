@@ -36,6 +36,7 @@ const (
 	met
 	narrowedLeft
 	narrowedRight
+	passed
 	stretched
 	settled
 	contained
@@ -133,6 +134,11 @@ func (n *node) compute(spans []Span) Span {
 		return meet(x, y)
 	case narrowedLeft, narrowedRight:
 		return narrowed(n.op, n.kind == narrowedRight, x, y)
+	case passed:
+		if s := narrowed(n.op, false, x, y); !s.isEmpty() {
+			return s
+		}
+		return x
 	case stretched:
 		if x.isEmpty() {
 			return empty
