@@ -32,7 +32,8 @@ func prove(u *unit) {
 
 func (a *ranges) cannotFail(check *ir.Instr, roots Roots) bool {
 	cond := check.Args[0]
-	if check.Text == ir.NilFault && cond.Op() == ir.OpNe && cond.Arg(1).Const {
+	// A nil check that always fails takes the condition of its branch, which may compare anything.
+	if check.Text == ir.NilFault && cond.Op() == ir.OpNe && cond.Arg(1).Const && cond.Arg(1).Type == ir.Ptr {
 		return !slices.ContainsFunc(roots.Of(cond.Arg(0)), func(root *ir.Value) bool { return root.Const || root.Op() == ir.OpLoad })
 	}
 	holds := a.at(cond)
@@ -97,8 +98,12 @@ func (a *ranges) simpler(in *ir.Instr) func(r *rewriter) *ir.Value {
 			return as(in.Op + ir.OpDivU - ir.OpDivS)
 		}
 	case ir.OpMinS, ir.OpMaxS:
+		holds := g.Certain
+		if y.Const && (y.Bits < facts.Any(t).Lo/2 || y.Bits > facts.Any(t).Hi/2) && t.Size >= 4 {
+			holds = g.Holds // few launches come near a clamp against overflow
+		}
 		for i, v := range in.Args {
-			if g.Certain(g.Apply(ir.OpLeS, t, ir.Bool, a.of(v), a.of(in.Args[1-i]))) {
+			if holds(g.Apply(ir.OpLeS, t, ir.Bool, a.of(v), a.of(in.Args[1-i]))) {
 				if in.Op == ir.OpMaxS {
 					v = in.Args[1-i]
 				}
