@@ -49,10 +49,11 @@ func directLoads(f *ir.Func) map[*ir.Instr]bool {
 	var unwritten []*ir.Value
 	for in := range f.Body.All() {
 		for _, arg := range in.Args {
-			consumed := in.Op == ir.OpStore || in.Op == ir.OpExtract && !isBulky(in.Result().Type)
-			if consumed && uses[arg.ID] == 1 && slices.Contains(unwritten, arg) {
-				direct[arg.Def] = true
+			if uses[arg.ID] != 1 || !slices.Contains(unwritten, arg) {
+				continue
 			}
+			direct[arg.Def] = in.Op == ir.OpExtract && !isBulky(in.Result().Type) ||
+				in.Op == ir.OpStore && (isWhole(in.Args[0], arg.Type) || isWhole(arg.Arg(0), arg.Type))
 		}
 		if in.Op == ir.OpLoad && isBulky(in.Result().Type) {
 			unwritten = append(unwritten, in.Result())
@@ -61,6 +62,18 @@ func directLoads(f *ir.Func) map[*ir.Instr]bool {
 		}
 	}
 	return direct
+}
+
+// isWhole reports whether the t at p is sure to be no window on a longer array, such as a converted slice.
+// Two windows may overlap in part, and a copy must not.
+func isWhole(p *ir.Value, t *ir.Type) bool {
+	switch p.Op() {
+	case ir.OpVar, ir.OpIndex:
+		return t.Kind != ir.KindArray || p.Def.Type == t
+	case ir.OpField:
+		return t.Kind != ir.KindArray || p.Def.Type.Fields[p.Def.Int] == t
+	}
+	return t.Kind != ir.KindArray || isConstantMemory(p)
 }
 
 // address returns where the source value v is kept.
