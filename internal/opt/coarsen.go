@@ -175,6 +175,7 @@ func (j *interleaver) together(b *ir.Block) {
 			j.construct(in)
 		case in.Op == ir.OpIf && leaves(in):
 			j.failed = true
+			j.jump(ir.OpUnreachable, nil) // the rest may use its results
 		default:
 			j.each(func(int) { j.copyAll([]*ir.Instr{in}) })
 			j.stored = j.stored || containsOp(&ir.Block{Instrs: []*ir.Instr{in}}, ir.OpStore)
