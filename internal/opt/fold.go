@@ -305,8 +305,17 @@ func (b *builder) foldIndex(elem *ir.Type, p, i *ir.Value) *ir.Value {
 		return b.index(elem, p, b.resize(i, ir.I64))
 	case i.Const && p.Op() == ir.OpIndex && p.Def.Type == elem && p.Arg(1).Const:
 		return b.index(elem, p.Arg(0), b.long(p.Arg(1).Bits+i.Bits))
+	case !i.Const && endsInSteps(p, elem, maxIndexSteps):
+		return b.index(elem, p.Arg(0), b.binary(ir.OpAdd, p.Arg(1), i))
 	}
 	return nil
+}
+
+// maxIndexSteps bounds the path of a slice that is cut again and again, since each access walks it.
+const maxIndexSteps = 8
+
+func endsInSteps(p *ir.Value, elem *ir.Type, n int) bool {
+	return n == 0 || p.Op() == ir.OpIndex && p.Def.Type == elem && endsInSteps(p.Arg(0), elem, n-1)
 }
 
 func (b *builder) foldLoad(t *ir.Type, p *ir.Value) *ir.Value {
