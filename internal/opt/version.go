@@ -29,6 +29,12 @@ func version(u *unit) {
 		if len(covered) == 0 {
 			return false
 		}
+		for _, check := range in.Blocks[0].Instrs {
+			if covered[check] && check.Pos != nil {
+				check.Pos = new(*check.Pos) // tells its copies from the other checks on its line
+				u.note(check, CheckBeforeLoop)
+			}
+		}
 		args := r.getAll(in.Args)
 		r.set(in.Results, r.branch(safe, ir.Types(in.Results), func(label *ir.Instr, fast bool) {
 			if !fast {
@@ -39,11 +45,6 @@ func version(u *unit) {
 			r.leave(label, r.copyConstruct(in, args)...)
 			dropped = nil
 		})...)
-		for _, check := range in.Blocks[0].Instrs {
-			if covered[check] {
-				u.note(check, CheckBeforeLoop)
-			}
-		}
 		return true
 	})
 }
@@ -143,7 +144,7 @@ func (v *versioner) isLinear(x *ir.Value) bool {
 		return x.Type == ir.I64
 	}
 	linear, known := v.linear[x]
-	if op := x.Op(); !known && (op == ir.OpAdd || op == ir.OpSub || op == ir.OpMul && !(inside[x.Arg(0)] && inside[x.Arg(1)])) {
+	if op := x.Op(); !known && (op == ir.OpAdd || op == ir.OpSub || op == ir.OpMul && (!inside[x.Arg(0)] || !inside[x.Arg(1)])) {
 		linear = all(x.Def.Args, v.isLinear)
 		v.linear[x] = linear
 	}
