@@ -58,7 +58,7 @@ type kernel[T any] struct {
 // A family is the variants for one block size and one set of constant arguments.
 type family[T any] struct {
 	fixed    bool
-	variants []*variant[T] // the most recently used first
+	variants []*variant[T] // the eager ones, most recently used first, and then the rest
 }
 
 type variant[T any] struct {
@@ -151,10 +151,13 @@ func (f *family[T]) find(l *facts.Launch) *variant[T] {
 	var best *variant[T]
 	for i, v := range f.variants {
 		switch fit := v.guards.Play(l); {
-		// The general variant has no guards, so it seems exact to every launch.
-		case fit == facts.Exact && i < maxVariants:
+		case fit == facts.Exact && i < maxEager:
 			copy(f.variants[1:i+1], f.variants[:i])
 			f.variants[0] = v
+			return v
+		// The later variants ask less, so they seem exact to launches that an eager one serves better, and
+		// must stay behind those. The general one seems exact to every launch.
+		case fit == facts.Exact && i < maxVariants:
 			return v
 		case fit == facts.Wrong || len(f.variants) < maxEager:
 		case best == nil || v.guards.Assumptions() > best.guards.Assumptions():
