@@ -49,7 +49,7 @@ func TestOpenNamedRefuses(t *testing.T) {
 		_, err := weft.OpenNamed(name)
 		wantError(t, err, "unknown device", "cuda:N")
 	}
-	for _, name := range []string{"cpu", "vulkan"} {
+	for _, name := range []string{"vulkan"} {
 		_, err := weft.OpenNamed(name)
 		wantIs(t, err, weft.ErrUnsupported, "no "+name+" device")
 	}

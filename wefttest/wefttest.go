@@ -12,7 +12,7 @@ import (
 	"github.com/weft-gpu/weft/internal/devices"
 )
 
-// Each runs test once for each kind of device, in subtests named cuda, debug and sim. Each subtest
+// Each runs test once for each kind of device, in subtests named cuda, cpu, debug and sim. Each subtest
 // has a newly opened device, and fails if a stream is left with a failure that no wait has returned.
 //
 // Without a GPU the cuda subtest is skipped, with the reason. Two environment variables change this:
@@ -51,7 +51,7 @@ type target struct {
 
 // plan returns the devices to run on, given the values of WEFT_DEVICE and WEFT_REQUIRE.
 func plan(only, required string) ([]target, error) {
-	targets := []target{{name: "cuda"}, {name: "debug"}, {name: "sim"}}
+	targets := []target{{name: "cuda"}, {name: "cpu"}, {name: "debug"}, {name: "sim"}}
 	if only != "" {
 		targets = []target{{only, true}}
 	}

@@ -11,8 +11,8 @@ import (
 
 func TestPlan(t *testing.T) {
 	for _, c := range []struct{ only, required, want string }{
-		{"", "", "[{cuda false} {debug false} {sim false}]"},
-		{"", "cuda", "[{cuda true} {debug false} {sim false}]"},
+		{"", "", "[{cuda false} {cpu false} {debug false} {sim false}]"},
+		{"", "cuda", "[{cuda true} {cpu false} {debug false} {sim false}]"},
 		{"", "sim, vulkan", "{sim true} {vulkan true}]"},
 		{"sim", "", "[{sim true}]"},
 		{"cuda:1", "cuda", "[{cuda:1 true}]"},

@@ -1987,174 +1987,174 @@ func @"(github.com/weft-gpu/weft/internal/conformance.function).narrow" (%0 i32,
 																							} else {
 																								%51 bool = eq %0, i32(23) :49
 																								if L23 %51 :49 {
-																									%52 f32 = call @"github.com/weft-gpu/weft/kernel.Cos" %1 :50
-																									return %52 :50
+																								%52 f32 = call @"github.com/weft-gpu/weft/kernel.Cos" %1 :50
+																								return %52 :50
 																								} else {
-																									%53 bool = eq %0, i32(24) :51
-																									if L24 %53 :51 {
-																										%54 f32 = call @"github.com/weft-gpu/weft/kernel.Tan" %1 :52
-																										return %54 :52
-																									} else {
-																										%55 bool = eq %0, i32(25) :53
-																										if L25 %55 :53 {
-																											%56 f32 = call @"github.com/weft-gpu/weft/kernel.Asin" %1 :54
-																											return %56 :54
-																										} else {
-																											%57 bool = eq %0, i32(26) :55
-																											if L26 %57 :55 {
-																												%58 f32 = call @"github.com/weft-gpu/weft/kernel.Acos" %1 :56
-																												return %58 :56
-																											} else {
-																												%59 bool = eq %0, i32(27) :57
-																												if L27 %59 :57 {
-																													%60 f32 = call @"github.com/weft-gpu/weft/kernel.Atan" %1 :58
-																													return %60 :58
-																												} else {
-																													%61 bool = eq %0, i32(28) :59
-																													if L28 %61 :59 {
-																														%62 f32 = call @"github.com/weft-gpu/weft/kernel.Atan2" %1, %2 :60
-																														return %62 :60
-																													} else {
-																														%63 bool = eq %0, i32(29) :61
-																														if L29 %63 :61 {
-																															%64 f32 = call @"github.com/weft-gpu/weft/kernel.Sinh" %1 :62
-																															return %64 :62
-																														} else {
-																															%65 bool = eq %0, i32(30) :63
-																															if L30 %65 :63 {
-																																%66 f32 = call @"github.com/weft-gpu/weft/kernel.Cosh" %1 :64
-																																return %66 :64
-																															} else {
-																																%67 bool = eq %0, i32(31) :65
-																																if L31 %67 :65 {
-																																	%68 f32 = call @"github.com/weft-gpu/weft/kernel.Tanh" %1 :66
-																																	return %68 :66
-																																} else {
-																																	%69 bool = eq %0, i32(32) :67
-																																	if L32 %69 :67 {
-																																		%70 f32 = call @"github.com/weft-gpu/weft/kernel.Asinh" %1 :68
-																																		return %70 :68
-																																	} else {
-																																		%71 bool = eq %0, i32(33) :69
-																																		if L33 %71 :69 {
-																																			%72 f32 = call @"github.com/weft-gpu/weft/kernel.Acosh" %1 :70
-																																			return %72 :70
-																																		} else {
-																																			%73 bool = eq %0, i32(34) :71
-																																			if L34 %73 :71 {
-																																				%74 f32 = call @"github.com/weft-gpu/weft/kernel.Atanh" %1 :72
-																																				return %74 :72
-																																			} else {
-																																				%75 bool = eq %0, i32(35) :73
-																																				if L35 %75 :73 {
-																																					%76 f32 = call @"github.com/weft-gpu/weft/kernel.Erf" %1 :74
-																																					return %76 :74
-																																				} else {
-																																					%77 bool = eq %0, i32(36) :75
-																																					if L36 %77 :75 {
-																																						%78 f32 = call @"github.com/weft-gpu/weft/kernel.Erfc" %1 :76
-																																						return %78 :76
-																																					} else {
-																																						%79 bool = eq %0, i32(37) :77
-																																						if L37 %79 :77 {
-																																							%80 f32 = call @"github.com/weft-gpu/weft/kernel.FastExp2" %1 :78
-																																							return %80 :78
-																																						} else {
-																																							%81 bool = eq %0, i32(38) :79
-																																							if L38 %81 :79 {
-																																								%82 f32 = call @"github.com/weft-gpu/weft/kernel.FastExp" %1 :80
-																																								return %82 :80
-																																							} else {
-																																								%83 bool = eq %0, i32(39) :81
-																																								if L39 %83 :81 {
-																																									%84 f32 = call @"github.com/weft-gpu/weft/kernel.FastLog2" %1 :82
-																																									return %84 :82
-																																								} else {
-																																									%85 bool = eq %0, i32(40) :83
-																																									if L40 %85 :83 {
-																																										%86 f32 = call @"github.com/weft-gpu/weft/kernel.FastLog" %1 :84
-																																										return %86 :84
-																																									} else {
-																																										%87 bool = eq %0, i32(41) :85
-																																										if L41 %87 :85 {
-																																											%88 f32 = call @"github.com/weft-gpu/weft/kernel.FastSin" %1 :86
-																																											return %88 :86
-																																										} else {
-																																											%89 bool = eq %0, i32(42) :87
-																																											if L42 %89 :87 {
-																																												%90 f32 = call @"github.com/weft-gpu/weft/kernel.FastCos" %1 :88
-																																												return %90 :88
-																																											} else {
-																																												%91 bool = eq %0, i32(43) :89
-																																												if L43 %91 :89 {
-																																													%92 f32 = call @"github.com/weft-gpu/weft/kernel.FastTanh" %1 :90
-																																													return %92 :90
-																																												} else {
-																																													%93 bool = eq %0, i32(44) :91
-																																													if L44 %93 :91 {
-																																														%94 f32 = call @"github.com/weft-gpu/weft/kernel.FastRsqrt" %1 :92
-																																														return %94 :92
-																																													} else {
-																																														%95 bool = eq %0, i32(45) :93
-																																														if L45 %95 :93 {
-																																															%96 f32 = call @"github.com/weft-gpu/weft/kernel.FastSqrt" %1 :94
-																																															return %96 :94
-																																														} else {
-																																															%97 bool = eq %0, i32(46) :95
-																																															if L46 %97 :95 {
-																																																%98 f32 = call @"github.com/weft-gpu/weft/kernel.FastDiv" %1, %2 :96
-																																																return %98 :96
-																																															} else {
-																																																%99 i64 = string "no such function" :95
-																																																%100 {i64, i64} = make %99, i64(16) :95
-																																																check "no such function" bool(0) +explicit :98
-																																																unreachable :98
-																																															}
-																																															unreachable :98
-																																														}
-																																														unreachable :98
-																																													}
-																																													unreachable :98
-																																												}
-																																												unreachable :98
-																																											}
-																																											unreachable :98
-																																										}
-																																										unreachable :98
-																																									}
-																																									unreachable :98
-																																								}
-																																								unreachable :98
-																																							}
-																																							unreachable :98
-																																						}
-																																						unreachable :98
-																																					}
-																																					unreachable :98
-																																				}
-																																				unreachable :98
-																																			}
-																																			unreachable :98
-																																		}
-																																		unreachable :98
-																																	}
-																																	unreachable :98
-																																}
-																																unreachable :98
-																															}
-																															unreachable :98
-																														}
-																														unreachable :98
-																													}
-																													unreachable :98
-																												}
-																												unreachable :98
-																											}
-																											unreachable :98
-																										}
-																										unreachable :98
-																									}
-																									unreachable :98
+																								%53 bool = eq %0, i32(24) :51
+																								if L24 %53 :51 {
+																								%54 f32 = call @"github.com/weft-gpu/weft/kernel.Tan" %1 :52
+																								return %54 :52
+																								} else {
+																								%55 bool = eq %0, i32(25) :53
+																								if L25 %55 :53 {
+																								%56 f32 = call @"github.com/weft-gpu/weft/kernel.Asin" %1 :54
+																								return %56 :54
+																								} else {
+																								%57 bool = eq %0, i32(26) :55
+																								if L26 %57 :55 {
+																								%58 f32 = call @"github.com/weft-gpu/weft/kernel.Acos" %1 :56
+																								return %58 :56
+																								} else {
+																								%59 bool = eq %0, i32(27) :57
+																								if L27 %59 :57 {
+																								%60 f32 = call @"github.com/weft-gpu/weft/kernel.Atan" %1 :58
+																								return %60 :58
+																								} else {
+																								%61 bool = eq %0, i32(28) :59
+																								if L28 %61 :59 {
+																								%62 f32 = call @"github.com/weft-gpu/weft/kernel.Atan2" %1, %2 :60
+																								return %62 :60
+																								} else {
+																								%63 bool = eq %0, i32(29) :61
+																								if L29 %63 :61 {
+																								%64 f32 = call @"github.com/weft-gpu/weft/kernel.Sinh" %1 :62
+																								return %64 :62
+																								} else {
+																								%65 bool = eq %0, i32(30) :63
+																								if L30 %65 :63 {
+																								%66 f32 = call @"github.com/weft-gpu/weft/kernel.Cosh" %1 :64
+																								return %66 :64
+																								} else {
+																								%67 bool = eq %0, i32(31) :65
+																								if L31 %67 :65 {
+																								%68 f32 = call @"github.com/weft-gpu/weft/kernel.Tanh" %1 :66
+																								return %68 :66
+																								} else {
+																								%69 bool = eq %0, i32(32) :67
+																								if L32 %69 :67 {
+																								%70 f32 = call @"github.com/weft-gpu/weft/kernel.Asinh" %1 :68
+																								return %70 :68
+																								} else {
+																								%71 bool = eq %0, i32(33) :69
+																								if L33 %71 :69 {
+																								%72 f32 = call @"github.com/weft-gpu/weft/kernel.Acosh" %1 :70
+																								return %72 :70
+																								} else {
+																								%73 bool = eq %0, i32(34) :71
+																								if L34 %73 :71 {
+																								%74 f32 = call @"github.com/weft-gpu/weft/kernel.Atanh" %1 :72
+																								return %74 :72
+																								} else {
+																								%75 bool = eq %0, i32(35) :73
+																								if L35 %75 :73 {
+																								%76 f32 = call @"github.com/weft-gpu/weft/kernel.Erf" %1 :74
+																								return %76 :74
+																								} else {
+																								%77 bool = eq %0, i32(36) :75
+																								if L36 %77 :75 {
+																								%78 f32 = call @"github.com/weft-gpu/weft/kernel.Erfc" %1 :76
+																								return %78 :76
+																								} else {
+																								%79 bool = eq %0, i32(37) :77
+																								if L37 %79 :77 {
+																								%80 f32 = call @"github.com/weft-gpu/weft/kernel.FastExp2" %1 :78
+																								return %80 :78
+																								} else {
+																								%81 bool = eq %0, i32(38) :79
+																								if L38 %81 :79 {
+																								%82 f32 = call @"github.com/weft-gpu/weft/kernel.FastExp" %1 :80
+																								return %82 :80
+																								} else {
+																								%83 bool = eq %0, i32(39) :81
+																								if L39 %83 :81 {
+																								%84 f32 = call @"github.com/weft-gpu/weft/kernel.FastLog2" %1 :82
+																								return %84 :82
+																								} else {
+																								%85 bool = eq %0, i32(40) :83
+																								if L40 %85 :83 {
+																								%86 f32 = call @"github.com/weft-gpu/weft/kernel.FastLog" %1 :84
+																								return %86 :84
+																								} else {
+																								%87 bool = eq %0, i32(41) :85
+																								if L41 %87 :85 {
+																								%88 f32 = call @"github.com/weft-gpu/weft/kernel.FastSin" %1 :86
+																								return %88 :86
+																								} else {
+																								%89 bool = eq %0, i32(42) :87
+																								if L42 %89 :87 {
+																								%90 f32 = call @"github.com/weft-gpu/weft/kernel.FastCos" %1 :88
+																								return %90 :88
+																								} else {
+																								%91 bool = eq %0, i32(43) :89
+																								if L43 %91 :89 {
+																								%92 f32 = call @"github.com/weft-gpu/weft/kernel.FastTanh" %1 :90
+																								return %92 :90
+																								} else {
+																								%93 bool = eq %0, i32(44) :91
+																								if L44 %93 :91 {
+																								%94 f32 = call @"github.com/weft-gpu/weft/kernel.FastRsqrt" %1 :92
+																								return %94 :92
+																								} else {
+																								%95 bool = eq %0, i32(45) :93
+																								if L45 %95 :93 {
+																								%96 f32 = call @"github.com/weft-gpu/weft/kernel.FastSqrt" %1 :94
+																								return %96 :94
+																								} else {
+																								%97 bool = eq %0, i32(46) :95
+																								if L46 %97 :95 {
+																								%98 f32 = call @"github.com/weft-gpu/weft/kernel.FastDiv" %1, %2 :96
+																								return %98 :96
+																								} else {
+																								%99 i64 = string "no such function" :95
+																								%100 {i64, i64} = make %99, i64(16) :95
+																								check "no such function" bool(0) +explicit :98
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
+																								}
+																								unreachable :98
 																								}
 																								unreachable :98
 																							}
@@ -2452,172 +2452,172 @@ func @"(github.com/weft-gpu/weft/internal/conformance.function).wide" (%0 i32, %
 																							} else {
 																								%47 bool = eq %0, i32(42) :37
 																								if L27 %47 :37 {
-																									break L26 :37
+																								break L26 :37
 																								} else {
-																									%48 bool = eq %0, i32(31) :39
-																									if L28 %48 :39 {
-																										break L28 :39
-																									} else {
-																										%49 bool = eq %0, i32(43) :39
-																										if L29 %49 :39 {
-																											break L28 :39
-																										} else {
-																											%50 bool = eq %0, i32(0) :41
-																											if L30 %50 :41 {
-																												%51 f64 = fabs %1 :42
-																												return %51 :42
-																											} else {
-																												%52 bool = eq %0, i32(2) :43
-																												if L31 %52 :43 {
-																													%53 f64 = floor %1 :44
-																													return %53 :44
-																												} else {
-																													%54 bool = eq %0, i32(3) :45
-																													if L32 %54 :45 {
-																														%55 f64 = ceil %1 :46
-																														return %55 :46
-																													} else {
-																														%56 bool = eq %0, i32(4) :47
-																														if L33 %56 :47 {
-																															%57 f64 = ftrunc %1 :48
-																															return %57 :48
-																														} else {
-																															%58 bool = eq %0, i32(5) :49
-																															if L34 %58 :49 {
-																																%59 f64 = call @"math.Round" %1 :50
-																																return %59 :50
-																															} else {
-																																%60 bool = eq %0, i32(6) :51
-																																if L35 %60 :51 {
-																																	%61 f64 = roundeven %1 :52
-																																	return %61 :52
-																																} else {
-																																	%62 bool = eq %0, i32(12) :53
-																																	if L36 %62 :53 {
-																																		%63 f64 = call @"math.Cbrt" %1 :54
-																																		return %63 :54
-																																	} else {
-																																		%64 bool = eq %0, i32(16) :55
-																																		if L37 %64 :55 {
-																																			%65 f64 = call @"math.Expm1" %1 :56
-																																			return %65 :56
-																																		} else {
-																																			%66 bool = eq %0, i32(19) :57
-																																			if L38 %66 :57 {
-																																				%67 f64 = call @"math.Log10" %1 :58
-																																				return %67 :58
-																																			} else {
-																																				%68 bool = eq %0, i32(20) :59
-																																				if L39 %68 :59 {
-																																					%69 f64 = call @"math.Log1p" %1 :60
-																																					return %69 :60
-																																				} else {
-																																					%70 bool = eq %0, i32(24) :61
-																																					if L40 %70 :61 {
-																																						%71 f64 = call @"math.Tan" %1 :62
-																																						return %71 :62
-																																					} else {
-																																						%72 bool = eq %0, i32(25) :63
-																																						if L41 %72 :63 {
-																																							%73 f64 = call @"math.Asin" %1 :64
-																																							return %73 :64
-																																						} else {
-																																							%74 bool = eq %0, i32(26) :65
-																																							if L42 %74 :65 {
-																																								%75 f64 = call @"math.Acos" %1 :66
-																																								return %75 :66
-																																							} else {
-																																								%76 bool = eq %0, i32(27) :67
-																																								if L43 %76 :67 {
-																																									%77 f64 = call @"math.Atan" %1 :68
-																																									return %77 :68
-																																								} else {
-																																									%78 bool = eq %0, i32(29) :69
-																																									if L44 %78 :69 {
-																																										%79 f64 = call @"math.Sinh" %1 :70
-																																										return %79 :70
-																																									} else {
-																																										%80 bool = eq %0, i32(30) :71
-																																										if L45 %80 :71 {
-																																											%81 f64 = call @"math.Cosh" %1 :72
-																																											return %81 :72
-																																										} else {
-																																											%82 bool = eq %0, i32(32) :73
-																																											if L46 %82 :73 {
-																																												%83 f64 = call @"math.Asinh" %1 :74
-																																												return %83 :74
-																																											} else {
-																																												%84 bool = eq %0, i32(33) :75
-																																												if L47 %84 :75 {
-																																													%85 f64 = call @"math.Acosh" %1 :76
-																																													return %85 :76
-																																												} else {
-																																													%86 bool = eq %0, i32(34) :77
-																																													if L48 %86 :77 {
-																																														%87 f64 = call @"math.Atanh" %1 :78
-																																														return %87 :78
-																																													} else {
-																																														%88 bool = eq %0, i32(35) :79
-																																														if L49 %88 :79 {
-																																															%89 f64 = call @"math.Erf" %1 :80
-																																															return %89 :80
-																																														} else {
-																																															%90 bool = eq %0, i32(36) :81
-																																															if L50 %90 :81 {
-																																																%91 f64 = call @"math.Erfc" %1 :82
-																																																return %91 :82
-																																															} else {
-																																																%92 i64 = string "no such function" :81
-																																																%93 {i64, i64} = make %92, i64(16) :81
-																																																check "no such function" bool(0) +explicit :84
-																																																unreachable :84
-																																															}
-																																															unreachable :84
-																																														}
-																																														unreachable :84
-																																													}
-																																													unreachable :84
-																																												}
-																																												unreachable :84
-																																											}
-																																											unreachable :84
-																																										}
-																																										unreachable :84
-																																									}
-																																									unreachable :84
-																																								}
-																																								unreachable :84
-																																							}
-																																							unreachable :84
-																																						}
-																																						unreachable :84
-																																					}
-																																					unreachable :84
-																																				}
-																																				unreachable :84
-																																			}
-																																			unreachable :84
-																																		}
-																																		unreachable :84
-																																	}
-																																	unreachable :84
-																																}
-																																unreachable :84
-																															}
-																															unreachable :84
-																														}
-																														unreachable :84
-																													}
-																													unreachable :84
-																												}
-																												unreachable :84
-																											}
-																											unreachable :84
-																										}
-																										unreachable :84
-																									}
-																									%94 f64 = call @"math.Tanh" %1 :40
-																									return %94 :40
+																								%48 bool = eq %0, i32(31) :39
+																								if L28 %48 :39 {
+																								break L28 :39
+																								} else {
+																								%49 bool = eq %0, i32(43) :39
+																								if L29 %49 :39 {
+																								break L28 :39
+																								} else {
+																								%50 bool = eq %0, i32(0) :41
+																								if L30 %50 :41 {
+																								%51 f64 = fabs %1 :42
+																								return %51 :42
+																								} else {
+																								%52 bool = eq %0, i32(2) :43
+																								if L31 %52 :43 {
+																								%53 f64 = floor %1 :44
+																								return %53 :44
+																								} else {
+																								%54 bool = eq %0, i32(3) :45
+																								if L32 %54 :45 {
+																								%55 f64 = ceil %1 :46
+																								return %55 :46
+																								} else {
+																								%56 bool = eq %0, i32(4) :47
+																								if L33 %56 :47 {
+																								%57 f64 = ftrunc %1 :48
+																								return %57 :48
+																								} else {
+																								%58 bool = eq %0, i32(5) :49
+																								if L34 %58 :49 {
+																								%59 f64 = call @"math.Round" %1 :50
+																								return %59 :50
+																								} else {
+																								%60 bool = eq %0, i32(6) :51
+																								if L35 %60 :51 {
+																								%61 f64 = roundeven %1 :52
+																								return %61 :52
+																								} else {
+																								%62 bool = eq %0, i32(12) :53
+																								if L36 %62 :53 {
+																								%63 f64 = call @"math.Cbrt" %1 :54
+																								return %63 :54
+																								} else {
+																								%64 bool = eq %0, i32(16) :55
+																								if L37 %64 :55 {
+																								%65 f64 = call @"math.Expm1" %1 :56
+																								return %65 :56
+																								} else {
+																								%66 bool = eq %0, i32(19) :57
+																								if L38 %66 :57 {
+																								%67 f64 = call @"math.Log10" %1 :58
+																								return %67 :58
+																								} else {
+																								%68 bool = eq %0, i32(20) :59
+																								if L39 %68 :59 {
+																								%69 f64 = call @"math.Log1p" %1 :60
+																								return %69 :60
+																								} else {
+																								%70 bool = eq %0, i32(24) :61
+																								if L40 %70 :61 {
+																								%71 f64 = call @"math.Tan" %1 :62
+																								return %71 :62
+																								} else {
+																								%72 bool = eq %0, i32(25) :63
+																								if L41 %72 :63 {
+																								%73 f64 = call @"math.Asin" %1 :64
+																								return %73 :64
+																								} else {
+																								%74 bool = eq %0, i32(26) :65
+																								if L42 %74 :65 {
+																								%75 f64 = call @"math.Acos" %1 :66
+																								return %75 :66
+																								} else {
+																								%76 bool = eq %0, i32(27) :67
+																								if L43 %76 :67 {
+																								%77 f64 = call @"math.Atan" %1 :68
+																								return %77 :68
+																								} else {
+																								%78 bool = eq %0, i32(29) :69
+																								if L44 %78 :69 {
+																								%79 f64 = call @"math.Sinh" %1 :70
+																								return %79 :70
+																								} else {
+																								%80 bool = eq %0, i32(30) :71
+																								if L45 %80 :71 {
+																								%81 f64 = call @"math.Cosh" %1 :72
+																								return %81 :72
+																								} else {
+																								%82 bool = eq %0, i32(32) :73
+																								if L46 %82 :73 {
+																								%83 f64 = call @"math.Asinh" %1 :74
+																								return %83 :74
+																								} else {
+																								%84 bool = eq %0, i32(33) :75
+																								if L47 %84 :75 {
+																								%85 f64 = call @"math.Acosh" %1 :76
+																								return %85 :76
+																								} else {
+																								%86 bool = eq %0, i32(34) :77
+																								if L48 %86 :77 {
+																								%87 f64 = call @"math.Atanh" %1 :78
+																								return %87 :78
+																								} else {
+																								%88 bool = eq %0, i32(35) :79
+																								if L49 %88 :79 {
+																								%89 f64 = call @"math.Erf" %1 :80
+																								return %89 :80
+																								} else {
+																								%90 bool = eq %0, i32(36) :81
+																								if L50 %90 :81 {
+																								%91 f64 = call @"math.Erfc" %1 :82
+																								return %91 :82
+																								} else {
+																								%92 i64 = string "no such function" :81
+																								%93 {i64, i64} = make %92, i64(16) :81
+																								check "no such function" bool(0) +explicit :84
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								unreachable :84
+																								}
+																								%94 f64 = call @"math.Tanh" %1 :40
+																								return %94 :40
 																								}
 																								unreachable :40
 																							}
@@ -6911,128 +6911,128 @@ func @"github.com/weft-gpu/weft/internal/conformance.fail|cd3ae1bbc97d" (%0 ptr,
 																							} else {
 																								%173 bool = eq %3, i64(21) :55
 																								if L24 %173 :55 {
-																									check "%d" bool(0), %4 +explicit :56
-																									unreachable :56
+																								check "%d" bool(0), %4 +explicit :56
+																								unreachable :56
 																								} else {
-																									%174 bool = eq %3, i64(22) :57
-																									if L25 %174 :57 {
-																										%175 i8 = trunc %4 :58
-																										%176 i64 = sext %175 :58
-																										check "conformance.code(%d)" bool(0), %176 +explicit :58
-																										unreachable :58
-																									} else {
-																										%177 bool = eq %3, i64(23) :59
-																										if L26 %177 :59 {
-																											%178 f32 = stof %4 :60
-																											%179 f32 = fdiv %178, f32(8) :60
-																											check "%f" bool(0), %179 +explicit :60
-																											unreachable :60
-																										} else {
-																											%180 bool = eq %3, i64(24) :61
-																											if L27 %180 :61 {
-																												%181 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %4 :62
-																												%182 i64 = extract #0 %181 :62
-																												%183 i64 = extract #1 %181 :62
-																												check "%s" bool(0), %182, %183 +explicit :62
-																												unreachable :62
-																											} else {
-																												%184 bool = eq %3, i64(25) :63
-																												if L28 %184 :63 {
-																													%185 ptr = extract #0 %26 :64
-																													%186 i64 = extract #1 %26 :64
-																													%187 bool = lt.u %4, %186 :64
-																													check "runtime error: index out of range [%d]%[ with length %d%]" %187, %4, %186 :64
-																													%188 ptr = index <i32> %185, %4 :64
-																													%189 i32 = load %188 :64
-																													%190 i64 = sext %189 :64
-																													%191 bool = lt.u %5, i64(3) :65
-																													check "runtime error: index out of range [%d]%[ with length %d%]" %191, %5, i64(3) :65
-																													%192 ptr = index <i32> %20, %5 :65
-																													%193 i32 = load %192 :65
-																													%194 i64 = sext %193 :65
-																													%195 i64 = add %190, %194 :64
-																													break L3 %195 :64
-																												} else {
-																													%196 bool = eq %3, i64(26) :66
-																													if L29 %196 :66 {
-																														%197 ptr = var <i64> :66
-																														%198 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.fail$1" %197 :66
-																														call @"github.com/weft-gpu/weft/internal/conformance.stubborn" %198 :66
-																														%199 i64 = load %197 :66
-																														%200 bool = eq %199, i64(-1) :66
-																														if L30 %200 :66 {
-																															%201 i64 = string "iterator call did not preserve panic" :66
-																															%202 {i64, i64} = make %201, i64(36) :66
-																															check "runtime error: range function recovered a loop body panic and did not resume panicking" bool(0) :66
-																															unreachable :66
-																														} else {
-																															%203 bool = eq %199, i64(0) :66
-																															if L31 %203 :66 {
-																																store %197, i64(-2) :66
-																																break L3 i64(0) :66
-																															} else {
-																																%204 bool = eq %199, i64(1) :68
-																																break L3 i64(0) :68
-																															}
-																															unreachable :68
-																														}
-																														unreachable :68
-																													} else {
-																														%205 bool = eq %3, i64(27) :70
-																														if L32 %205 :70 {
-																															%206 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %4 :71
-																															%207 i64 = string "no " :71
-																															%208 {i64, i64} = make %207, i64(3) :71
-																															%209 i64 = string ", 0% " :71
-																															%210 {i64, i64} = make %209, i64(5) :71
-																															%211 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %5 :71
-																															%212 i64 = string "no " :71
-																															%213 {i64, i64} = make %212, i64(3) :71
-																															%214 i64 = extract #0 %206 :71
-																															%215 i64 = extract #1 %206 :71
-																															%216 i64 = string ", 0% " :71
-																															%217 {i64, i64} = make %216, i64(5) :71
-																															%218 i64 = extract #0 %211 :71
-																															%219 i64 = extract #1 %211 :71
-																															check "no %s, 0%% %s" bool(0), %214, %215, %218, %219 +explicit :71
-																															unreachable :71
-																														} else {
-																															%220 bool = eq %3, i64(28) :72
-																															if L33 %220 :72 {
-																																%221 i64, %222 {i64, dyn, ptr} = call @"github.com/weft-gpu/weft/internal/conformance.halve" %0, %1, %4 :73
-																																%223 i64 = extract #0 %222 :73
-																																%224 bool = eq %223, i64(0) :73
-																																%225 bool = xor %224, bool(1) :73
-																																if L34 %225 :73 {
-																																	%226 i64 = extract #0 %222 :74
-																																	%227 bool = ne %226, i64(0) :74
-																																	check "runtime error: invalid memory address or nil pointer dereference" %227 :74
-																																	%228 dyn = call @"method Error of error#3971f3e3|cd3ae1bbc97d" %226, %222 :74
-																																	%229 {i64, i64} = callvalue %228 :74
-																																	%230 i64 = extract #0 %229 :74
-																																	%231 i64 = extract #1 %229 :74
-																																	check "%s" bool(0), %230, %231 +explicit :74
-																																	unreachable :74
-																																} else {
-																																	break L3 i64(0) :73
-																																}
-																																unreachable :73
-																															} else {
-																																break L3 i64(0) :72
-																															}
-																															unreachable :72
-																														}
-																														unreachable :72
-																													}
-																													unreachable :72
-																												}
-																												unreachable :72
-																											}
-																											unreachable :72
-																										}
-																										unreachable :72
-																									}
-																									unreachable :72
+																								%174 bool = eq %3, i64(22) :57
+																								if L25 %174 :57 {
+																								%175 i8 = trunc %4 :58
+																								%176 i64 = sext %175 :58
+																								check "conformance.code(%d)" bool(0), %176 +explicit :58
+																								unreachable :58
+																								} else {
+																								%177 bool = eq %3, i64(23) :59
+																								if L26 %177 :59 {
+																								%178 f32 = stof %4 :60
+																								%179 f32 = fdiv %178, f32(8) :60
+																								check "%f" bool(0), %179 +explicit :60
+																								unreachable :60
+																								} else {
+																								%180 bool = eq %3, i64(24) :61
+																								if L27 %180 :61 {
+																								%181 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %4 :62
+																								%182 i64 = extract #0 %181 :62
+																								%183 i64 = extract #1 %181 :62
+																								check "%s" bool(0), %182, %183 +explicit :62
+																								unreachable :62
+																								} else {
+																								%184 bool = eq %3, i64(25) :63
+																								if L28 %184 :63 {
+																								%185 ptr = extract #0 %26 :64
+																								%186 i64 = extract #1 %26 :64
+																								%187 bool = lt.u %4, %186 :64
+																								check "runtime error: index out of range [%d]%[ with length %d%]" %187, %4, %186 :64
+																								%188 ptr = index <i32> %185, %4 :64
+																								%189 i32 = load %188 :64
+																								%190 i64 = sext %189 :64
+																								%191 bool = lt.u %5, i64(3) :65
+																								check "runtime error: index out of range [%d]%[ with length %d%]" %191, %5, i64(3) :65
+																								%192 ptr = index <i32> %20, %5 :65
+																								%193 i32 = load %192 :65
+																								%194 i64 = sext %193 :65
+																								%195 i64 = add %190, %194 :64
+																								break L3 %195 :64
+																								} else {
+																								%196 bool = eq %3, i64(26) :66
+																								if L29 %196 :66 {
+																								%197 ptr = var <i64> :66
+																								%198 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.fail$1" %197 :66
+																								call @"github.com/weft-gpu/weft/internal/conformance.stubborn" %198 :66
+																								%199 i64 = load %197 :66
+																								%200 bool = eq %199, i64(-1) :66
+																								if L30 %200 :66 {
+																								%201 i64 = string "iterator call did not preserve panic" :66
+																								%202 {i64, i64} = make %201, i64(36) :66
+																								check "runtime error: range function recovered a loop body panic and did not resume panicking" bool(0) :66
+																								unreachable :66
+																								} else {
+																								%203 bool = eq %199, i64(0) :66
+																								if L31 %203 :66 {
+																								store %197, i64(-2) :66
+																								break L3 i64(0) :66
+																								} else {
+																								%204 bool = eq %199, i64(1) :68
+																								break L3 i64(0) :68
+																								}
+																								unreachable :68
+																								}
+																								unreachable :68
+																								} else {
+																								%205 bool = eq %3, i64(27) :70
+																								if L32 %205 :70 {
+																								%206 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %4 :71
+																								%207 i64 = string "no " :71
+																								%208 {i64, i64} = make %207, i64(3) :71
+																								%209 i64 = string ", 0% " :71
+																								%210 {i64, i64} = make %209, i64(5) :71
+																								%211 {i64, i64} = call @"github.com/weft-gpu/weft/internal/conformance.name" %5 :71
+																								%212 i64 = string "no " :71
+																								%213 {i64, i64} = make %212, i64(3) :71
+																								%214 i64 = extract #0 %206 :71
+																								%215 i64 = extract #1 %206 :71
+																								%216 i64 = string ", 0% " :71
+																								%217 {i64, i64} = make %216, i64(5) :71
+																								%218 i64 = extract #0 %211 :71
+																								%219 i64 = extract #1 %211 :71
+																								check "no %s, 0%% %s" bool(0), %214, %215, %218, %219 +explicit :71
+																								unreachable :71
+																								} else {
+																								%220 bool = eq %3, i64(28) :72
+																								if L33 %220 :72 {
+																								%221 i64, %222 {i64, dyn, ptr} = call @"github.com/weft-gpu/weft/internal/conformance.halve" %0, %1, %4 :73
+																								%223 i64 = extract #0 %222 :73
+																								%224 bool = eq %223, i64(0) :73
+																								%225 bool = xor %224, bool(1) :73
+																								if L34 %225 :73 {
+																								%226 i64 = extract #0 %222 :74
+																								%227 bool = ne %226, i64(0) :74
+																								check "runtime error: invalid memory address or nil pointer dereference" %227 :74
+																								%228 dyn = call @"method Error of error#3971f3e3|cd3ae1bbc97d" %226, %222 :74
+																								%229 {i64, i64} = callvalue %228 :74
+																								%230 i64 = extract #0 %229 :74
+																								%231 i64 = extract #1 %229 :74
+																								check "%s" bool(0), %230, %231 +explicit :74
+																								unreachable :74
+																								} else {
+																								break L3 i64(0) :73
+																								}
+																								unreachable :73
+																								} else {
+																								break L3 i64(0) :72
+																								}
+																								unreachable :72
+																								}
+																								unreachable :72
+																								}
+																								unreachable :72
+																								}
+																								unreachable :72
+																								}
+																								unreachable :72
+																								}
+																								unreachable :72
+																								}
+																								unreachable :72
 																								}
 																								unreachable :72
 																							}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weft-gpu/weft/internal/device"
+	"github.com/weft-gpu/weft/internal/device/cpu"
 	"github.com/weft-gpu/weft/internal/device/cuda"
 	"github.com/weft-gpu/weft/internal/device/debug"
 	"github.com/weft-gpu/weft/internal/device/sim"
@@ -50,7 +51,15 @@ func gpu(ordinal int) Entry {
 }
 
 func others() []Entry {
-	return []Entry{unbuilt("vulkan"), unbuilt("cpu"), onHost(debug.Open), onHost(sim.Open)}
+	return []Entry{unbuilt("vulkan"), processor(), onHost(debug.Open), onHost(sim.Open)}
+}
+
+func processor() Entry {
+	d, err := cpu.Open()
+	if err != nil {
+		return Entry{Info: device.Info{Name: "cpu"}, Missing: err}
+	}
+	return Entry{Info: d.Info(), open: cpu.Open}
 }
 
 func onHost(open func() device.Device) Entry {
@@ -61,7 +70,7 @@ func onHost(open func() device.Device) Entry {
 func unbuilt(name string) Entry {
 	return Entry{
 		Info:    device.Info{Name: name},
-		Missing: device.Absent("this version of Weft has no " + name + " device; debug runs kernels without a GPU"),
+		Missing: device.Absent("this version of Weft has no " + name + " device; cpu runs kernels without a GPU"),
 	}
 }
 
@@ -103,7 +112,7 @@ func Open(name string) (device.Device, error) {
 			return e.Open()
 		}
 	}
-	return nil, fmt.Errorf("unknown device %q: the names are cuda, cuda:N, debug and sim", name)
+	return nil, fmt.Errorf("unknown device %q: the names are cuda, cuda:N, cpu, debug and sim", name)
 }
 
 // Open opens e.

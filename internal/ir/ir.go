@@ -118,9 +118,10 @@ const (
 	ReadOnly                    // load: nothing writes this memory during the launch
 	NoUnroll                    // loop: rarely run, or already unrolled
 	Converged                   // barrier, warp operation: every thread of the block or warp that has not panicked takes part
+	Small                       // sext of an i32: wherever the result is used, it is within ±2³⁰
 )
 
-var flagNames = [...]string{"uninit", "explicit", "readonly", "nounroll", "converged"}
+var flagNames = [...]string{"uninit", "explicit", "readonly", "nounroll", "converged", "small"}
 
 // Pos is a place in Go source.
 type Pos struct {

@@ -163,6 +163,10 @@ const (
 	OpArgAddr // argaddr #Int: the address of those bytes, for reading
 	OpPoll    // ends the thread if its stream has recorded a panic
 
+	// These are a target's own.
+	OpFToSRaw // OpFToS, but NaN and what is out of range give the least integer
+	OpRsqrt   // OpFastRsqrt without flushing
+
 	NumOps
 )
 
@@ -361,6 +365,9 @@ var ops = [NumOps]struct {
 	OpArg:     {"arg", ":?", hasInt},
 	OpArgAddr: {"argaddr", ":p", hasInt},
 	OpPoll:    {"poll", ":", Exits},
+
+	OpFToSRaw: {"ftos.raw", "F:n", 0},
+	OpRsqrt:   {"rsqrt", "s:s", 0},
 }
 
 func (op Op) String() string { return ops[op].name }

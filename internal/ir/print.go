@@ -50,14 +50,17 @@ func (p *printer) define(values []*Value) {
 	}
 }
 
+// indent is bounded, since each early return nests the rest of a function one level deeper.
+func indent(depth int) string { return strings.Repeat("\t", min(depth, 24)) }
+
 func (p *printer) block(b *Block, depth int) {
 	p.WriteString(" {\n")
 	for _, in := range b.Instrs {
-		p.WriteString(strings.Repeat("\t", depth+1))
+		p.WriteString(indent(depth + 1))
 		p.instr(in, depth+1)
 		p.WriteString("\n")
 	}
-	p.WriteString(strings.Repeat("\t", depth) + "}")
+	p.WriteString(indent(depth) + "}")
 }
 
 func (p *printer) instr(in *Instr, depth int) {

@@ -1,7 +1,7 @@
 package jit
 
 import (
-	"io"
+	"fmt"
 	"os"
 	"strings"
 
@@ -19,8 +19,8 @@ func debugFor(kernel string) opt.Debug {
 }
 
 // Dump adds a target's code to the dump of a kernel, if one was asked for.
-func Dump(kernel, code string) {
+func Dump(kernel, format string, args ...any) {
 	if w := debugFor(kernel).Dump; w != nil {
-		_, _ = io.WriteString(w, code) // only a diagnostic
+		_, _ = fmt.Fprintf(w, format, args...) // only a diagnostic
 	}
 }

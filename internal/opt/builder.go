@@ -22,6 +22,7 @@ type builder struct {
 }
 
 type valueKey struct {
+	flags     ir.Flags
 	op        ir.Op
 	args      [3]int32
 	memory    int32
@@ -97,7 +98,7 @@ func (b *builder) compute(in *ir.Instr, t *ir.Type) *ir.Value {
 	if len(in.Args) > len(valueKey{}.args) || in.Func != nil {
 		return b.place(in, t).Result()
 	}
-	key := valueKey{op: in.Op, n: in.Int, typ: t, elem: in.Type, table: in.Global}
+	key := valueKey{op: in.Op, flags: in.Flags, n: in.Int, typ: t, elem: in.Type, table: in.Global}
 	for i, arg := range in.Args {
 		key.args[i] = int32(arg.ID)
 	}

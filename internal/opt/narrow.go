@@ -13,6 +13,9 @@ import (
 // replaces a division hides the quotient's bounds.
 func narrow(u *unit) {
 	n := narrowing{values: make([]bool, u.f.NumValues()), operations: map[*ir.Instr]bool{}}
+	if n.most = math.MaxInt32; u.request.Target.Lanes {
+		n.most, n.flags = math.MaxInt32/2, ir.Small // so that lanes may extend their first value alone
+	}
 	divisors := map[*ir.Instr]facts.Ref{}
 	u.analyse(func(a *ranges, in *ir.Instr) {
 		if isDivision(in) {
@@ -34,12 +37,14 @@ func narrow(u *unit) {
 type narrowing struct {
 	values     []bool // by ID: fits in an i32
 	operations map[*ir.Instr]bool
+	most       int64
+	flags      ir.Flags // of the extensions
 }
 
 func (n *narrowing) survey(a *ranges, in *ir.Instr) {
-	isWord := func(v *ir.Value) bool { return v.Type == ir.I64 && a.fits(v, math.MinInt32, math.MaxInt32) }
-	isNaturalWord := func(v *ir.Value) bool { return v.Type == ir.I64 && a.fits(v, 0, math.MaxInt32) }
-	if in.Op == ir.OpSExt || in.Op == ir.OpZExt && in.Args[0].Type == ir.I32 && a.graph.Always(a.of(in.Args[0])).Lo < 0 {
+	isWord := func(v *ir.Value) bool { return v.Type == ir.I64 && a.fits(v, -n.most-1, n.most) }
+	isNaturalWord := func(v *ir.Value) bool { return v.Type == ir.I64 && a.fits(v, 0, n.most) }
+	if in.Op == ir.OpSExt && n.flags == 0 || in.Op == ir.OpZExt && in.Args[0].Type == ir.I32 && a.graph.Always(a.of(in.Args[0])).Lo < 0 {
 		return
 	}
 	for _, v := range in.Results {
@@ -68,6 +73,10 @@ func (n *narrowing) survey(a *ranges, in *ir.Instr) {
 
 func (n *narrowing) fits(v *ir.Value) bool { return n.values[v.ID] }
 
+func (n *narrowing) extend(r *rewriter, x *ir.Value) *ir.Value {
+	return r.compute(&ir.Instr{Op: ir.OpSExt, Flags: n.flags, Args: []*ir.Value{x}}, ir.I64)
+}
+
 func (n *narrowing) visit(r *rewriter, in *ir.Instr) bool {
 	// pass narrows the values whose receivers fit.
 	pass := func(values, receivers []*ir.Value) []*ir.Value {
@@ -81,7 +90,7 @@ func (n *narrowing) visit(r *rewriter, in *ir.Instr) bool {
 	bind := func(old, values []*ir.Value) {
 		for i, v := range old {
 			if r.values[v.ID] = values[i]; n.fits(v) {
-				r.values[v.ID] = r.resize(values[i], ir.I64)
+				r.values[v.ID] = n.extend(r, values[i])
 			}
 		}
 	}
@@ -94,7 +103,7 @@ func (n *narrowing) visit(r *rewriter, in *ir.Instr) bool {
 			}
 		}
 		if t == ir.I64 {
-			r.set(in.Results, r.resize(r.value(in.Op, ir.I32, args...), t))
+			r.set(in.Results, n.extend(r, r.value(in.Op, ir.I32, args...)))
 		} else {
 			r.set(in.Results, r.value(in.Op, t, args...))
 		}

@@ -19,6 +19,9 @@ type Target struct {
 	// CoarsenFrom is the least number of Over threads for which one hardware thread may do the work of
 	// several. Zero means never.
 	CoarsenFrom int64
+	// Lanes tells that threads run on a processor's vector lanes. Such a device starts only the threads of an
+	// Over launch's extent, and zeroes shared memory itself.
+	Lanes bool
 	// SharedMemory is the most bytes of shared memory in a block. Zero means no limit.
 	SharedMemory int
 }
@@ -55,6 +58,7 @@ type Program struct {
 	Strings string // the string pool
 	// ArgSize counts the launch's argument bytes and the 8 bytes after them for each derived argument.
 	ArgSize int64
+	Over    bool
 	// Block is the size of a block, or zeros if the program takes any.
 	Block [3]int
 	// Coarse is how many Over threads along x each hardware thread stands for. It divides the grid.

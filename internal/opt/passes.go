@@ -133,7 +133,7 @@ func Optimize(flat *Flat, request Request) (_ *Program, err error) {
 	offsets, size := flat.kernel.ArgLayout()
 	u := &unit{
 		f: flat.f, kernel: flat.kernel, pool: &stringPool{flat.strings}, debug: request.Debug, request: request,
-		program: &Program{ArgSize: size, Coarse: 1}, slices: map[int64]facts.Slice{},
+		program: &Program{ArgSize: size, Coarse: 1, Over: request.Over}, slices: map[int64]facts.Slice{},
 	}
 	if u.graph = facts.NewGraph(request.Launch); request.General {
 		u.graph = facts.NewGraph(nil)

@@ -14,8 +14,17 @@ func addPolls(u *unit) {
 	}
 	j := findJumps(u.f)
 	var waiting []*ir.Instr
+	var heard map[*ir.Value]bool // what depends on an atomic
 	for in := range u.f.Body.All() {
-		if isLoop(in) && contains(in.Blocks[0], func(in *ir.Instr) bool { return in.Op.Has(ir.Orders | ir.Convergent) }) && !j.endsByItself(in) {
+		if !isLoop(in) || !contains(in.Blocks[0], func(in *ir.Instr) bool { return in.Op.Has(ir.Orders | ir.Convergent) }) {
+			continue
+		}
+		if heard == nil {
+			heard = dependents(u.f, func(in *ir.Instr) bool { return in.Op.IsAtomic() })
+		}
+		// A limit on a wait's turns may be too far off to matter.
+		listens := func(in *ir.Instr) bool { return in.Op == ir.OpIf && heard[in.Args[0]] && leaves(in) }
+		if !j.endsByItself(in) || contains(in.Blocks[0], listens) {
 			waiting = append(waiting, in)
 		}
 	}
@@ -28,7 +37,7 @@ func addPolls(u *unit) {
 			}
 		}
 	}
-	if u.isUnchecked() {
+	if u.isUnchecked() && !u.request.Target.Lanes {
 		poll(u.f.Body, 0)
 	}
 }

@@ -85,7 +85,7 @@ func (u *unit) atLaunch(v *ir.Value, known map[*ir.Value]facts.Ref) facts.Ref {
 }
 
 func (u *unit) zeroShared(b *builder, arena, chunks *ir.Value) {
-	if chunks.Is(0) {
+	if chunks.Is(0) || u.request.Target.Lanes {
 		return
 	}
 	thread, threads := b.long(0), b.long(1)

@@ -18,7 +18,7 @@ func specialise(u *unit) {
 	r := u.rewriter()
 	var flat [3]bool // the axes along which an Over launch has one thread
 	for axis := range int64(3) {
-		if !u.request.Over {
+		if !u.request.Over || u.request.Target.Lanes {
 			break
 		}
 		g := u.graph
@@ -133,6 +133,9 @@ func (u *unit) gridSize(axis int64) facts.Ref {
 
 // threads counts the grid's hardware threads along an axis.
 func (u *unit) threads(axis int64) facts.Ref {
+	if u.request.Over && u.request.Target.Lanes {
+		return u.graph.Extent(axis)
+	}
 	return u.graph.Binary(ir.OpMul, u.gridSize(axis), u.blockSize(axis))
 }
 
@@ -141,6 +144,9 @@ func (u *unit) product(factor func(axis int64) facts.Ref) facts.Ref {
 }
 
 func lowerGlobalIndex(u *unit) {
+	if u.request.Over && u.request.Target.Lanes {
+		return
+	}
 	u.rewrite(func(r *rewriter, in *ir.Instr) bool {
 		if in.Op != ir.OpGlobalIndex {
 			return false

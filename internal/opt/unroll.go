@@ -17,6 +17,8 @@ const (
 	// A counted loop runs up to partialTurns turns at a time, in no more instructions than maxPartialSize.
 	partialTurns   = 8
 	maxPartialSize = 320
+	// maxPartialLoops keeps a kernel with many loops quick to compile.
+	maxPartialLoops = 24
 )
 
 // unrollFully replaces loops with few turns by that many copies, innermost first.
@@ -134,12 +136,12 @@ func (j jumps) countTurns(loop *ir.Instr) int {
 // unrollPartly runs a short counted loop several turns at a time, so that their loads overlap. Ever
 // smaller groups, and then the loop itself, do the turns that are left.
 func unrollPartly(u *unit) {
-	if !containsOp(u.f.Body, ir.OpLoop) {
+	if !containsOp(u.f.Body, ir.OpLoop) || u.request.Target.Lanes {
 		return
 	}
-	counters := map[*ir.Instr]*counter{}
+	counters, room := map[*ir.Instr]*counter{}, maxPartialLoops
 	u.analyse(func(a *ranges, loop *ir.Instr) {
-		if !isLoop(loop) || !isPlain(loop) || 4*size(loop.Blocks[0]) > maxPartialSize {
+		if !isLoop(loop) || room == 0 || !isPlain(loop) || 4*size(loop.Blocks[0]) > maxPartialSize {
 			return
 		}
 		c := a.counter(loop)
@@ -149,7 +151,7 @@ func unrollPartly(u *unit) {
 		far := c.sign() * (facts.Any(c.param.Type).Hi / (2 * partialTurns))
 		lo, hi := min(far, c.sign()), max(far, c.sign())
 		if a.fits(c.step, lo, hi) && (c.ahead == nil || a.fits(c.ahead, lo, hi)) {
-			counters[loop] = c
+			counters[loop], room = c, room-1
 		}
 	})
 	if len(counters) == 0 {

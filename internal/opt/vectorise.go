@@ -70,7 +70,7 @@ func (b *builder) bitcast(x *ir.Value, t *ir.Type) *ir.Value {
 
 // findVectors returns the vector that each access belongs to, if any.
 func (u *unit) findVectors() map[*ir.Instr]*vector {
-	if u.request.Modest {
+	if u.request.Modest || u.request.Target.Lanes {
 		return nil
 	}
 	runs := map[*ir.Instr]*run{} // by last access

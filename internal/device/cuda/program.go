@@ -59,7 +59,7 @@ func (d *Device) load(k *device.Kernel, optimised *opt.Program, bounded bool) (p
 	m.Bounded = bounded
 	entry := m.Add(k.Name, optimised, k.Locate)
 	text := m.String()
-	jit.Dump(k.Name, text)
+	jit.Dump(k.Name, "%s", text)
 	cubin, err := jit.Cached(fmt.Sprintf("cubin for sm_%d by driver %d\n%s", d.capability, d.driverVersion, text),
 		func() ([]byte, error) { return d.compile(text) })
 	if err != nil {

@@ -8,6 +8,9 @@ package debug
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
 
 	"github.com/weft-gpu/weft/internal/device"
 	"github.com/weft-gpu/weft/internal/device/host"
@@ -39,22 +42,44 @@ type launch struct {
 }
 
 func run(ctx context.Context, spec *device.Launch) error {
+	return runBlocks(ctx, spec, new(atomic.Int64))
+}
+
+// RunParallel runs a launch's blocks on all cores, for a processor that has no better way.
+func RunParallel(ctx context.Context, spec *device.Launch) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var next atomic.Int64
+	var cores sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), spec.Grid[0]*spec.Grid[1]*spec.Grid[2]) {
+		cores.Go(func() {
+			if err := runBlocks(ctx, spec, &next); err != nil {
+				fail(err)
+			}
+		})
+	}
+	cores.Wait()
+	return context.Cause(ctx)
+}
+
+// runBlocks takes blocks in order, until none is left.
+func runBlocks(ctx context.Context, spec *device.Launch, next *atomic.Int64) error {
 	body, ok := spec.Body.(func(kernel.Thread))
 	if !ok {
-		return fmt.Errorf("kernel %s: the launch has no Go function for the debug device", spec.Kernel.Name)
+		return fmt.Errorf("kernel %s: the launch has no Go function to run", spec.Kernel.Name)
 	}
 	l := &launch{Launch: spec, body: body}
 	defer l.dismissWorkers()
-	for z := range l.Grid[2] {
-		for y := range l.Grid[1] {
-			for x := range l.Grid[0] {
-				if err := l.runBlock(ctx, l.newBlock([3]int{x, y, z})); err != nil {
-					return err
-				}
-			}
+	for {
+		rank := int(next.Add(1) - 1)
+		at := [3]int{rank % l.Grid[0], rank / l.Grid[0] % l.Grid[1], rank / l.Grid[0] / l.Grid[1]}
+		if at[2] >= l.Grid[2] {
+			return nil
+		}
+		if err := l.runBlock(ctx, l.newBlock(at)); err != nil {
+			return err
 		}
 	}
-	return nil
 }
 
 // A block is what the threads of one block know about it.

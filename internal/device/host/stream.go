@@ -42,7 +42,6 @@ func (s *stream) push(t task) {
 
 func (s *stream) serve() {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	for len(s.queue) > 0 {
 		t, err := s.queue[0], s.err
 		s.queue[0] = task{}
@@ -60,6 +59,7 @@ func (s *stream) serve() {
 		}
 	}
 	s.serving = false
+	s.mu.Unlock()
 }
 
 // enqueue queues work, and waits if the queue is then full.

@@ -1,0 +1,225 @@
+package lanes
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/weft-gpu/weft/internal/ir"
+	"github.com/weft-gpu/weft/internal/target/mach"
+)
+
+// A place is the memory that a gang's lanes point to: an address for lane 0 and a stride, or else an
+// address whose index, of indexSize bytes, differs from lane to lane.
+type place struct {
+	Address
+	stride    shape
+	index     []Reg
+	indexSize int64
+}
+
+func (c *compiler) memory(in *ir.Instr) value {
+	arguments := unsafe.Sizeof(Context{}) + uintptr(in.Int)
+	switch t := in.Result().Type; in.Op {
+	case ir.OpLoad:
+		return c.load(c.locate(in.Args[0]), in.Result())
+	case ir.OpArg:
+		if isFloat(t) {
+			return single(t, c.Load(t, c.inContext(arguments)))
+		}
+		return value{scalar: c.given(arguments)}
+	case ir.OpArgAddr:
+		return value{scalar: c.AddressOf(c.inContext(arguments))}
+	case ir.OpShared:
+		return value{scalar: c.given(unsafe.Offsetof(Context{}.Shared))}
+	case ir.OpTable:
+		return value{scalar: c.Table(in.Global.Data)}
+	case ir.OpVar:
+		size := variableSize(in)
+		first := c.AddressOf(c.inFrame(uintptr(c.f.Reserve(size*int64(c.width), 16))))
+		if c.shape(in.Result()) != varying {
+			return value{scalar: first}
+		}
+		all, offsets := c.Broadcast(8, first), c.ramps(8, size)
+		return value{parts: each(len(offsets), func(i int) Reg { return c.Vector(ir.OpAdd, ir.I64, all, offsets[i]) })}
+	}
+	return c.step(in)
+}
+
+// step is a field or an index.
+func (c *compiler) step(in *ir.Instr) value {
+	i, size := c.program.Func.Const(ir.I64, 1), in.Type.Size
+	if in.Op == ir.OpField {
+		size = in.Type.Offsets[in.Int]
+	} else {
+		i = in.Args[1]
+	}
+	if c.shape(in.Result()) != varying {
+		return value{scalar: c.advance(c.one(in.Args[0]), c.one(i), size)}
+	}
+	p := c.parts(in.Args[0])
+	if i.Const {
+		return value{parts: c.with(ir.OpAdd, ir.I64, p, i.Bits*size)}
+	}
+	offsets := c.multiply(ir.I64, c.parts(i), size)
+	return value{parts: each(len(p), func(j int) Reg { return c.Vector(ir.OpAdd, ir.I64, p[j], offsets[j]) })}
+}
+
+func isScale(size int64) bool { return size == 1 || size == 2 || size == 4 || size == 8 }
+
+// advance is p + i×size.
+func (c *compiler) advance(p, i Reg, size int64) Reg {
+	if n, ok := c.f.Immediate(i); ok {
+		return c.Scalar(ir.OpAdd, ir.I64, p, c.Int(n*size))
+	}
+	if !isScale(size) {
+		i, size = c.Scalar(ir.OpMul, ir.I64, i, c.Int(size)), 1
+	}
+	return c.AddressOf(Address{Base: p, Index: i, Scale: size})
+}
+
+func (c *compiler) locate(p *ir.Value) place {
+	var offset int64
+	if p.Op() == ir.OpIndex && p.Arg(1).Const {
+		if bytes := p.Arg(1).Bits * p.Def.Type.Size; bytes > math.MinInt32/2 && bytes < math.MaxInt32/2 {
+			p, offset = p.Arg(0), bytes
+		}
+	}
+	if c.shape(p) != varying {
+		return place{Address: Address{Base: c.one(p), Offset: offset}, stride: c.shape(p)}
+	}
+	// Steps that all lanes take alike may be taken first.
+	var alike []*ir.Instr
+	rest := p
+	for ; rest.Op() == ir.OpIndex && c.shape(rest.Arg(1)) == uniform; rest = rest.Arg(0) {
+		alike = append(alike, rest.Def)
+	}
+	if rest.Op() != ir.OpIndex || c.shape(rest.Arg(0)) != uniform {
+		return place{Address{Base: c.Int(0), Scale: 1, Offset: offset}, varying, c.parts(p), 8}
+	}
+	base, i, size := c.one(rest.Arg(0)), rest.Arg(1), rest.Def.Type.Size
+	for _, step := range alike {
+		base = c.advance(base, c.one(step.Args[1]), step.Type.Size)
+	}
+	switch at := (Address{Base: base, Scale: size, Offset: offset}); {
+	case !isScale(size):
+		at.Scale = 1
+		return place{at, varying, c.multiply(ir.I64, c.parts(i), size), 8}
+	case i.Op() == ir.OpSExt && i.Arg(0).Type == ir.I32:
+		return place{at, varying, c.parts(i.Arg(0)), 4}
+	default:
+		return place{at, varying, c.parts(i), 8}
+	}
+}
+
+// addresses returns a way to get the address of one lane.
+func (c *compiler) addresses(p place) func(lane Reg) Address {
+	switch {
+	case p.stride == uniform:
+		return func(Reg) Address { return p.Address }
+	case p.stride != varying:
+		return func(lane Reg) Address {
+			return Address{Base: c.advance(p.Base, lane, int64(p.stride)), Offset: p.Offset}
+		}
+	}
+	index := c.stashed(addressStash, ir.Int(p.indexSize), p.index)
+	return func(lane Reg) Address {
+		i := index(lane)
+		if p.indexSize == 4 {
+			i = c.Extend(ir.OpSExt, ir.I32, i)
+		}
+		return p.lane(i, p.Scale)
+	}
+}
+
+// partAt is the address of part i of consecutive elements.
+func (c *compiler) partAt(a Address, size int64, i int) Address {
+	return a.plus(int64(i) * c.VectorBytes() / max(size, 4) * size)
+}
+
+func maskAt(masks []Reg, i int) Reg {
+	if masks == nil {
+		return 0
+	}
+	return masks[i]
+}
+
+func (c *compiler) loadParts(size int64, from Address, masks []Reg) []Reg {
+	return each(c.partCount(max(size, 4)), func(i int) Reg { return c.LoadVector(size, c.partAt(from, size, i), maskAt(masks, i)) })
+}
+
+func (c *compiler) storeParts(size int64, to Address, parts, masks []Reg) {
+	for i, part := range parts {
+		c.StoreVector(size, c.partAt(to, size, i), part, maskAt(masks, i))
+	}
+}
+
+func (c *compiler) ifSomeAreInactive(l *mach.Label) {
+	c.Branch(ir.OpNe, ir.I32, c.active, c.allLanes(), l)
+}
+
+func (c *compiler) load(p place, result *ir.Value) value {
+	t := memoryType(result.Type)
+	oneByOne := func() []Reg {
+		address := c.addresses(p)
+		return c.eachLane(nil, result, func(lane Reg, _ []Reg) Reg { return c.Load(t, address(lane)) }).parts
+	}
+	switch {
+	case p.stride == uniform:
+		return single(t, c.Load(t, p.Address))
+	case p.stride != shape(t.Size) && t.Size < 4:
+		return value{parts: oneByOne()}
+	case p.stride != shape(t.Size):
+		return value{parts: c.gather(p, t.Size)}
+	}
+	parts := each(c.partCount(laneSize(t)), func(int) Reg { return c.f.NewReg(mach.Vector) })
+	set := func(loaded []Reg) {
+		for i, part := range loaded {
+			c.f.Move(parts[i], part)
+		}
+	}
+	c.mostly(c.ifSomeAreInactive, func() { set(c.loadParts(t.Size, p.Address, nil)) }, func() {
+		if t.Size < 4 {
+			set(oneByOne())
+		} else {
+			set(c.loadParts(t.Size, p.Address, c.activeMasks(t.Size)))
+		}
+	})
+	return value{parts: parts}
+}
+
+func (c *compiler) gather(p place, size int64) []Reg {
+	switch {
+	case p.stride != varying:
+		p.index, p.indexSize, p.Scale = c.ramps(size, int64(p.stride)), size, 1
+	case p.indexSize < size:
+		p.index, p.indexSize = c.Convert(ir.OpSExt, ir.I32, ir.I64, p.index), 8
+	}
+	masks, n := c.activeMasks(size), int(p.indexSize/size)
+	return each(len(masks), func(i int) Reg { return c.Gather(size, p.Address, p.index[i*n:][:n], p.indexSize, masks[i]) })
+}
+
+func (c *compiler) store(p place, v *ir.Value) {
+	t := memoryType(v.Type)
+	oneByOne := func() {
+		address := c.addresses(p)
+		c.eachLane(c.sources([]*ir.Value{v}), nil, func(lane Reg, args []Reg) Reg {
+			c.Store(t, address(lane), args[0])
+			return 0
+		})
+	}
+	switch {
+	case p.stride == uniform && c.shape(v) == uniform:
+		c.Store(t, p.Address, c.one(v))
+	case p.stride != shape(t.Size):
+		oneByOne()
+	default:
+		parts := c.parts(v)
+		c.mostly(c.ifSomeAreInactive, func() { c.storeParts(t.Size, p.Address, parts, nil) }, func() {
+			if t.Size < 4 {
+				oneByOne()
+			} else {
+				c.storeParts(t.Size, p.Address, parts, c.activeMasks(t.Size))
+			}
+		})
+	}
+}
