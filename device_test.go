@@ -13,9 +13,9 @@ import (
 	"github.com/weft-gpu/weft/wefttest"
 )
 
-func TestOpenGivesTheGPUOrElseDebug(t *testing.T) {
+func TestOpenGivesTheGPUOrElseTheCPU(t *testing.T) {
 	t.Setenv("WEFT_DEVICE", "")
-	want := "debug"
+	want := "cpu"
 	if gpu, err := weft.OpenNamed("cuda"); err == nil {
 		want = gpu.Name()
 		must(t, gpu.Close())

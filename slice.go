@@ -29,6 +29,14 @@ func Upload[T any](s *Stream, host []T) Slice[T] {
 	return Slice[T](core.Upload((*core.Stream)(s), host))
 }
 
+// Borrow returns a slice that is host itself on the devices that run on the CPU, and a copy elsewhere.
+//
+// Leave host alone until the work on the slice has been waited for. If that work writes to it, wait with
+// CopyOut(s, host, x), which copies only where it must. Free ends the loan, and leaves host as it is.
+func Borrow[T any](s *Stream, host []T) Slice[T] {
+	return Slice[T](core.Borrow((*core.Stream)(s), host))
+}
+
 // CopyIn copies host to dst, which must have the same length. host may be reused on return.
 func CopyIn[T any](s *Stream, dst Slice[T], host []T) {
 	core.CopyIn((*core.Stream)(s), core.Slice[T](dst), host)

@@ -236,3 +236,26 @@ func TestGPUReusesDroppedMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestBorrow(t *testing.T) {
+	wefttest.Each(t, func(t *testing.T, dev *weft.Device) {
+		s, host := dev.NewStream(), []int32{1, 2, 3}
+		x := weft.Borrow(s, host[1:])
+		launchRaise(s, weft.Over(5), x)
+		must(t, s.Sync())
+		if inPlace := host[1] == 7; inPlace == isGPU(dev) {
+			t.Errorf("the host has %v before CopyOut", host)
+		}
+		must(t, weft.CopyOut(s, host[1:], x))
+		x.Free()
+		if !slices.Equal(host, []int32{1, 7, 3}) {
+			t.Errorf("got %v", host)
+		}
+		launchRaise(s, weft.Over(1), x)
+		wantIs(t, s.Sync(), weft.ErrFreed)
+
+		s.Reset()
+		weft.Borrow(s, []string{"a"})
+		wantIs(t, s.Sync(), weft.ErrUnsupported, "Borrow", "holds pointers")
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 	"weak"
 
 	"github.com/weft-gpu/weft/internal/device"
@@ -90,7 +91,7 @@ func (a *allocation) giveBack() {
 	}
 	d.mu.Lock()
 	delete(d.allocations, a)
-	d.used -= memory.Size
+	d.used -= memory.Owned()
 	d.mu.Unlock()
 	d.returns.Add(1)
 	a.returned.Done()
@@ -116,7 +117,21 @@ func (q *queue) allocate(size int, zeroed bool) (*handle, error) {
 		d.users.Done()
 		return nil, err
 	}
+	return q.track(memory)
+}
 
+// borrow returns a handle on the program's own memory.
+func (q *queue) borrow(data []byte) (*handle, error) {
+	if err := q.dev.admit(); err != nil {
+		return nil, err
+	}
+	p := unsafe.Pointer(&data[0])
+	return q.track(device.Memory{Addr: uint64(uintptr(p)), Size: len(data), Host: p, Borrowed: true})
+}
+
+// track makes memory an allocation of a device that has admitted it.
+func (q *queue) track(memory device.Memory) (*handle, error) {
+	d := q.dev
 	a := &allocation{dev: d, owner: q, memory: memory}
 	a.returned.Add(1)
 	h := &handle{a}

@@ -150,10 +150,23 @@ func Make[T any](s *Stream, n int) Slice[T] {
 }
 
 // Upload returns a copy of data.
-func Upload[T any](s *Stream, data []T) Slice[T] {
-	x := Slice[T]{h: s.allocate("Upload", reflect.TypeFor[T](), len(data), false), hi: len(data)}
+func Upload[T any](s *Stream, data []T) Slice[T] { return upload(s, "Upload", data) }
+
+func upload[T any](s *Stream, op string, data []T) Slice[T] {
+	x := Slice[T]{h: s.allocate(op, reflect.TypeFor[T](), len(data), false), hi: len(data)}
 	if s.q.accepts() {
-		s.check("Upload", s.q.copyIn(x.span(), bytesOf(data)))
+		s.check(op, s.q.copyIn(x.span(), bytesOf(data)))
 	}
 	return x
+}
+
+// Borrow returns data itself where the device can work on it, and else a copy.
+func Borrow[T any](s *Stream, data []T) Slice[T] {
+	bytes := bytesOf(data)
+	if s.q.dev.info.OnHost && len(bytes) > 0 && s.q.accepts() && pointerIn(reflect.TypeFor[T]()) == nil {
+		if h, err := s.q.borrow(bytes); err == nil {
+			return Slice[T]{h: h, hi: len(data)}
+		}
+	}
+	return upload(s, "Borrow", data) // which also reports whatever is wrong
 }

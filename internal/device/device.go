@@ -45,6 +45,7 @@ type Info struct {
 	Description  string // one line, for people
 	Memory       int    // the most bytes that could be allocated
 	SharedMemory int    // the most bytes of shared memory in a block
+	OnHost       bool   // whether kernels can work on any Go memory
 	RunsGo       bool   // whether launches need Launch.Body
 }
 
@@ -54,6 +55,16 @@ type Memory struct {
 	Size int
 	// Host is Addr as a pointer, if the memory is Go's. It keeps that memory alive.
 	Host unsafe.Pointer
+	// Borrowed memory is the program's own. Free keeps it alive for the queued work, but counts nothing.
+	Borrowed bool
+}
+
+// Owned is how many bytes m takes from its device.
+func (m Memory) Owned() int {
+	if m.Borrowed {
+		return 0
+	}
+	return m.Size
 }
 
 // Part returns size bytes of m from offset on.

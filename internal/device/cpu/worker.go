@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -24,8 +25,8 @@ type worker struct {
 }
 
 const (
-	// fuel lasts some tens of microseconds. The first worker starts with less, to recruit in time.
-	fuel, fuelAlone = 1 << 15, 1 << 11
+	// fuel lasts about 100 µs. A worker starts with less, so that the first recruits in time.
+	fuel, fuelAlone = 1 << 17, 1 << 12
 	cacheLine       = 64
 	largeMemory     = 16 << 20
 	contextSize     = int64(unsafe.Sizeof(lanes.Context{}))
@@ -72,6 +73,7 @@ func newWorker(l *launch, first bool) *worker {
 	for axis := range 3 {
 		w.context.BlockDim[axis], w.context.GridDim[axis] = int64(l.Block[axis]), int64(l.Grid[axis])
 	}
+	w.context.Fuel = fuelAlone
 	w.placeGangs()
 	return w
 }
@@ -145,11 +147,10 @@ func (w *worker) runGangs() bool {
 		w.frame(gang).Resume = start
 	}
 	for c.Frame = address(w.frame(0)); ; {
-		if c.Fuel = fuel; w.first && !w.recruited {
-			c.Fuel = fuelAlone
-		}
 		enter(&w.Text[0], c)
 		switch c.Status {
+		case lanes.Busy:
+			w.refuel()
 		case lanes.Printing:
 			_, _ = os.Stderr.WriteString(w.reported()) // println has no error either
 		case lanes.Panicked:
@@ -161,6 +162,14 @@ func (w *worker) runGangs() bool {
 		if goesOn := w.goesOn(); !goesOn || c.Status == lanes.Done {
 			return goesOn
 		}
+	}
+}
+
+// refuel lets timers and the collector run, which would else wait 10 ms for a core.
+func (w *worker) refuel() {
+	if w.context.Fuel = fuelAlone; !w.first || w.recruited {
+		w.context.Fuel = fuel
+		runtime.Gosched()
 	}
 }
 

@@ -41,6 +41,7 @@ func New(info device.Info, run Runner) device.Device {
 	if info.Memory == 0 {
 		info.Memory = Capacity()
 	}
+	info.OnHost = true
 	return &hostDevice{info: info, run: run, streams: map[*stream]struct{}{}, freeing: map[*release]struct{}{}}
 }
 
@@ -100,7 +101,7 @@ func (d *hostDevice) Free(m device.Memory, only device.Stream) {
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.used -= r.memory.Size
+		d.used -= r.memory.Owned()
 		delete(d.freeing, r)
 		close(r.done)
 	}

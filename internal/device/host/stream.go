@@ -139,7 +139,7 @@ func (s *stream) CopyOut(dst []byte, src device.Memory) error {
 	s.push(task{notify: func(err error) {
 		if err == nil && s.ctx.Err() != nil {
 			err = device.ErrClosed
-		} else if err == nil {
+		} else if err == nil && src.Host != unsafe.Pointer(&dst[0]) {
 			copy(dst, contents(src))
 		}
 		result <- err

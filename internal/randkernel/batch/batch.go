@@ -63,8 +63,9 @@ func compile(ctx context.Context, dir, out string) error {
 	return err
 }
 
-// Run builds kernels in a temporary folder and compares a device with debug. Flags go to compare.Main.
-func Run(ctx context.Context, kernels []*randkernel.Kernel, device string, flags ...string) ([]compare.Result, error) {
+// Run builds kernels in a temporary folder and compares each of the devices, which commas separate, with
+// debug. Flags go to compare.Main.
+func Run(ctx context.Context, kernels []*randkernel.Kernel, devices string, flags ...string) ([]compare.Result, error) {
 	dir, err := os.MkdirTemp("", "randkernel")
 	if err != nil {
 		return nil, err
@@ -74,7 +75,22 @@ func Run(ctx context.Context, kernels []*randkernel.Kernel, device string, flags
 	if err := Build(ctx, dir, program, kernels); err != nil {
 		return nil, err
 	}
-	return execute(ctx, program, len(kernels), append([]string{"-device", device}, flags...)...)
+	var results []compare.Result
+	for device := range strings.SplitSeq(devices, ",") {
+		more, err := execute(ctx, program, len(kernels), append([]string{"-device", device}, flags...)...)
+		if err != nil {
+			return nil, err
+		}
+		if results == nil {
+			results = more
+		}
+		for i, r := range more {
+			if r.Mismatch != "" {
+				results[i] = r
+			}
+		}
+	}
+	return results, nil
 }
 
 func execute(ctx context.Context, program string, count int, flags ...string) ([]compare.Result, error) {

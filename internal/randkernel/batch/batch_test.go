@@ -18,10 +18,10 @@ func needGo(t *testing.T) {
 	}
 }
 
-func TestRandomKernelsAgreeOnSim(t *testing.T) {
+func TestRandomKernelsAgree(t *testing.T) {
 	needGo(t)
 	kernels := Seeds(0, 150)
-	results, err := Run(t.Context(), kernels, "sim")
+	results, err := Run(t.Context(), kernels, "sim,cpu")
 	if err != nil {
 		t.Fatal(err)
 	}

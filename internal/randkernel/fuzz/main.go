@@ -1,6 +1,6 @@
 // Fuzz compares a device with debug on random kernels. Run it in a checkout of Weft:
 //
-//	go run ./internal/randkernel/fuzz -from 0 -n 20000     # on sim
+//	go run ./internal/randkernel/fuzz -from 0 -n 20000     # on sim and cpu
 //	go run ./internal/randkernel/fuzz -from 77 -n 1 -reduce
 //	go run ./internal/randkernel/fuzz -n 2000 -o random    # a program for a GPU host that has no Go
 package main
@@ -23,7 +23,7 @@ import (
 var (
 	from    = flag.Uint64("from", 0, "the first `seed`")
 	count   = flag.Int("n", 1000, "how many seeds")
-	device  = flag.String("device", "sim", "the `device` to compare with debug")
+	device  = flag.String("device", "sim,cpu", "the `devices` to compare with debug")
 	reduce  = flag.Bool("reduce", false, "shrink each kernel that mismatches")
 	most    = flag.Int("max", 10, "report at most this many mismatches, and stop after their batch")
 	timeout = flag.Duration("timeout", 30*time.Second, "the time that one kernel may take")

@@ -166,6 +166,7 @@ func (m *machine) Switch() {
 func (m *machine) Assemble() (code []byte, start int, cost mach.Cost) {
 	m.Mark(m.leave)
 	m.legacy(movTo.widened(true), frameReg, frameField)
+	m.legacy(movTo.widened(true), fuelReg, fuelField)
 	m.bytes(0xc5, 0xf8, 0x77, 0x5d, 0xc3) // vzeroupper; pop BP; ret
 
 	m.Mark(&mach.Label{})

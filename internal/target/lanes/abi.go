@@ -17,7 +17,7 @@ const (
 // Context is a worker's memory. The launch's arguments follow it.
 type Context struct {
 	Frame  uintptr // of the gang that runs next
-	Fuel   int64   // roughly, how many operations may run before Go gets control again
+	Fuel   int64   // roughly, how many operations may run before the code returns as Busy
 	Status Status
 	// Site and Lane tell who prints or panics. In an Over launch, Lane is the thread's x.
 	Site, Lane int64

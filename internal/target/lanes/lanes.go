@@ -104,6 +104,7 @@ func compile(p *opt.Program, width int, m Machine) (*Code, mach.Cost) {
 		c.row()
 	} else {
 		c.gang(c.Load(ir.I64, c.inFrame(unsafe.Offsetof(Frame{}.Active))))
+		c.rarely(func(empty *mach.Label) { c.Spend(c.sizes[p.Func.Body], empty) }, func() { c.Suspend(Busy) })
 		c.retire()
 	}
 	var cost mach.Cost
