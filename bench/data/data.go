@@ -1,7 +1,7 @@
 // Package data makes the benchmark's inputs and summarises its outputs, on the device.
 //
 // An input is a function of its index, so Weft, the peer and the reference in plain Go see the same
-// gigabytes without copying them. ../peers/data.cuh has the same functions in CUDA C++.
+// gigabytes without copying them. ../peers has the same functions in CUDA C++ and C.
 package data
 
 import (
@@ -31,6 +31,9 @@ func Body(i int) kernels.Body {
 	return kernels.Body{X: Uniform(1, i, 0), Y: Uniform(2, i, 0), Z: Uniform(3, i, 0), Mass: Uniform(4, i, 0)}
 }
 
+// Activation returns a number from -4 up to 4.
+func Activation(i int) float32 { return 8 * Uniform(1, i, -0.5) }
+
 // The sparse matrix has RowLength entries in the average row, within band columns after the diagonal.
 const (
 	RowLength = 16
@@ -59,6 +62,11 @@ func FillUniform(t kernel.Thread, x []float32, seed uint32, base float32) {
 //
 //weft:kernel
 func FillBodies(t kernel.Thread, x []kernels.Body) { x[t.Global()] = Body(t.Global()) }
+
+// FillActivations fills x from [Activation].
+//
+//weft:kernel
+func FillActivations(t kernel.Thread, x []float32) { x[t.Global()] = Activation(t.Global()) }
 
 // FillSparse lays out the sparse matrix, with one thread for each element of columns.
 //

@@ -50,6 +50,17 @@ func LaunchFillBodies(s *weft.Stream, config weft.Config, x weft.Slice[kernels.B
 	c.Launch()
 }
 
+// LaunchFillActivations queues a launch of [FillActivations] on s.
+func LaunchFillActivations(s *weft.Stream, config weft.Config, x weft.Slice[float32]) {
+	c := weftimpl.Begin(s, config, weft_FillActivations)
+	weftimpl.Slice(c, x)
+	if c.RunsGo() {
+		x := weftimpl.View(x)
+		c.Body(func(t kernel.Thread) { FillActivations(t, x) })
+	}
+	c.Launch()
+}
+
 // LaunchFillSparse queues a launch of [FillSparse] on s.
 func LaunchFillSparse(s *weft.Stream, config weft.Config, starts, columns weft.Slice[int32]) {
 	c := weftimpl.Begin(s, config, weft_FillSparse)
@@ -105,13 +116,14 @@ func LaunchPoison(s *weft.Stream, config weft.Config, x weft.Slice[uint32]) {
 }
 
 var (
-	weft_FillBits        = weftUnit.Kernel("FillBits", 0, 3, 16)
-	weft_FillUniform     = weftUnit.Kernel("FillUniform", 0, 6, 13, 16)
-	weft_FillBodies      = weftUnit.Kernel("FillBodies", 0, 1, 4, 13, 15, 16, 19)
-	weft_FillSparse      = weftUnit.Kernel("FillSparse", 0, 2, 5, 9, 10, 14, 16)
-	weft_SummariseFloats = weftUnit.Kernel("SummariseFloats", 8, 11, 16, 18)
-	weft_SummariseWords  = weftUnit.Kernel("SummariseWords", 8, 12, 16, 18)
-	weft_Poison          = weftUnit.Kernel("Poison", 7, 16, 17)
+	weft_FillBits        = weftUnit.Kernel("FillBits", 1, 5, 18)
+	weft_FillUniform     = weftUnit.Kernel("FillUniform", 1, 8, 15, 18)
+	weft_FillBodies      = weftUnit.Kernel("FillBodies", 1, 2, 6, 15, 17, 18, 21)
+	weft_FillActivations = weftUnit.Kernel("FillActivations", 0, 1, 4, 15, 18)
+	weft_FillSparse      = weftUnit.Kernel("FillSparse", 1, 3, 7, 11, 12, 16, 18)
+	weft_SummariseFloats = weftUnit.Kernel("SummariseFloats", 10, 13, 18, 20)
+	weft_SummariseWords  = weftUnit.Kernel("SummariseWords", 10, 14, 18, 20)
+	weft_Poison          = weftUnit.Kernel("Poison", 9, 18, 19)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -125,9 +137,11 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 	IR:      weftIR,
 	Files:   weftFiles,
 	Decls: []weftimpl.Decl{
+		{File: "data.go", Name: "Activation", Key: "github.com/weft-gpu/weft/bench/data.Activation", Hash: 0x402d82cbcdec63f0},
 		{File: "data.go", Name: "Bits", Key: "github.com/weft-gpu/weft/bench/data.Bits", Hash: 0x280d25e3a128e7d7},
 		{File: "data.go", Name: "Body", Key: "github.com/weft-gpu/weft/bench/data.Body", Hash: 0xa41c8dea4bff68a8},
 		{File: "data.go", Name: "Column", Key: "github.com/weft-gpu/weft/bench/data.Column", Hash: 0xe8381624fde75e0e},
+		{File: "data.go", Name: "FillActivations", Key: "github.com/weft-gpu/weft/bench/data.FillActivations", Hash: 0x40309f136ed66b0d},
 		{File: "data.go", Name: "FillBits", Key: "github.com/weft-gpu/weft/bench/data.FillBits", Hash: 0xcddbd4777ef1dc4f},
 		{File: "data.go", Name: "FillBodies", Key: "github.com/weft-gpu/weft/bench/data.FillBodies", Hash: 0x3c56702bd3d162d5},
 		{File: "data.go", Name: "FillSparse", Key: "github.com/weft-gpu/weft/bench/data.FillSparse", Hash: 0xca9ceab702fc51bb},
@@ -150,6 +164,8 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 
 const weftIR = `weft-ir 1
 
+kernel @"FillActivations" ("x" []f32) @"github.com/weft-gpu/weft/bench/data.FillActivations$kernel"
+
 kernel @"FillBits" ("x" []i32, "seed" i32) @"github.com/weft-gpu/weft/bench/data.FillBits$kernel"
 
 kernel @"FillBodies" ("x" []{f32, f32, f32, f32}) @"github.com/weft-gpu/weft/bench/data.FillBodies$kernel"
@@ -163,6 +179,12 @@ kernel @"Poison" ("x" []i32) @"github.com/weft-gpu/weft/bench/data.Poison$kernel
 kernel @"SummariseFloats" ("samples" []f64, "sums" []f64, "x" []f32) @"github.com/weft-gpu/weft/bench/data.SummariseFloats$kernel"
 
 kernel @"SummariseWords" ("samples" []f64, "sums" []f64, "x" []i32) @"github.com/weft-gpu/weft/bench/data.SummariseWords$kernel"
+
+func @"github.com/weft-gpu/weft/bench/data.Activation" (%0 i64) (f32) decl "github.com/weft-gpu/weft/bench/data.Activation" {
+	%1 f32 = call @"github.com/weft-gpu/weft/bench/data.Uniform" i32(1), %0, f32(-0.5) :1
+	%2 f32 = fmul f32(8), %1 :1
+	return %2 :1
+}
 
 func @"github.com/weft-gpu/weft/bench/data.Bits" (%0 i32, %1 i64) (i32) decl "github.com/weft-gpu/weft/bench/data.Bits" {
 	%2 i32 = trunc %1 :2
@@ -207,6 +229,24 @@ func @"github.com/weft-gpu/weft/bench/data.Column" (%0 i64, %1 i64) (i64) decl "
 	check "runtime error: integer divide by zero" %7 :1
 	%8 i64 = rem.s %6, %1 :1
 	return %8 :1
+}
+
+func @"github.com/weft-gpu/weft/bench/data.FillActivations" (%0 {}, %1 slice) () decl "github.com/weft-gpu/weft/bench/data.FillActivations" {
+	%2 i64 = global.index #0 :1
+	%3 i64 = global.index #0 :1
+	%4 f32 = call @"github.com/weft-gpu/weft/bench/data.Activation" %3 :1
+	%5 ptr = extract #0 %1 :1
+	%6 i64 = extract #1 %1 :1
+	%7 bool = lt.u %2, %6 :1
+	check "runtime error: index out of range [%d]%[ with length %d%]" %7, %2, %6 :1
+	%8 ptr = index <f32> %5, %2 :1
+	store %8, %4 :1
+	return :1
+}
+
+func @"github.com/weft-gpu/weft/bench/data.FillActivations$kernel" (%0 slice) () decl "github.com/weft-gpu/weft/bench/data.FillActivations" {
+	call @"github.com/weft-gpu/weft/bench/data.FillActivations" {}(0), %0
+	return
 }
 
 func @"github.com/weft-gpu/weft/bench/data.FillBits" (%0 {}, %1 slice, %2 i32) () decl "github.com/weft-gpu/weft/bench/data.FillBits" {

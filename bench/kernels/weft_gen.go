@@ -10,6 +10,19 @@ import (
 	"github.com/weft-gpu/weft/weftimpl"
 )
 
+// LaunchGELU queues a launch of [GELU] on s.
+func LaunchGELU(s *weft.Stream, config weft.Config, dst, src weft.Slice[float32]) {
+	c := weftimpl.Begin(s, config, weft_GELU)
+	weftimpl.Slice(c, dst)
+	weftimpl.Slice(c, src)
+	if c.RunsGo() {
+		dst := weftimpl.View(dst)
+		src := weftimpl.View(src)
+		c.Body(func(t kernel.Thread) { GELU(t, dst, src) })
+	}
+	c.Launch()
+}
+
 // LaunchMatmul queues a launch of [Matmul] on s.
 func LaunchMatmul(s *weft.Stream, config weft.Config, c, a, b weft.Slice[float32], n int) {
 	call := weftimpl.Begin(s, config, weft_Matmul)
@@ -240,26 +253,27 @@ func LaunchHistogram(s *weft.Stream, config weft.Config, counts, values weft.Sli
 }
 
 var (
-	weft_Matmul        = weftUnit.Kernel("Matmul", 8, 21)
-	weft_TiledMatmul   = weftUnit.Kernel("TiledMatmul", 16, 18, 21)
-	weft_NBody         = weftUnit.Kernel("NBody", 2, 9, 11, 21)
-	weft_BlackScholes  = weftUnit.Kernel("BlackScholes", 1, 21, 24)
-	weft_Mandelbrot    = weftUnit.Kernel("Mandelbrot", 7, 21)
-	weft_Empty         = weftUnit.Kernel("Empty", 5, 22)
-	weft_Copy          = weftUnit.Kernel("Copy", 3, 22)
-	weft_Triad         = weftUnit.Kernel("Triad", 20, 22)
-	weft_Transpose     = weftUnit.Kernel("Transpose", 16, 17, 19, 22)
-	weft_Stencil2D     = weftUnit.Kernel("Stencil2D", 13, 22)
-	weft_Stencil3D     = weftUnit.Kernel("Stencil3D", 14, 22)
-	weft_SparseProduct = weftUnit.Kernel("SparseProduct", 12, 22)
-	weft_Dot           = weftUnit.Kernel("Dot", 4, 15, 23)
-	weft_Reduce        = weftUnit.Kernel("Reduce", 10, 23)
-	weft_Histogram     = weftUnit.Kernel("Histogram", 0, 6, 23)
+	weft_GELU          = weftUnit.Kernel("GELU", 6, 22)
+	weft_Matmul        = weftUnit.Kernel("Matmul", 9, 23)
+	weft_TiledMatmul   = weftUnit.Kernel("TiledMatmul", 17, 19, 23)
+	weft_NBody         = weftUnit.Kernel("NBody", 2, 10, 12, 23)
+	weft_BlackScholes  = weftUnit.Kernel("BlackScholes", 1, 23, 26)
+	weft_Mandelbrot    = weftUnit.Kernel("Mandelbrot", 8, 23)
+	weft_Empty         = weftUnit.Kernel("Empty", 5, 24)
+	weft_Copy          = weftUnit.Kernel("Copy", 3, 24)
+	weft_Triad         = weftUnit.Kernel("Triad", 21, 24)
+	weft_Transpose     = weftUnit.Kernel("Transpose", 17, 18, 20, 24)
+	weft_Stencil2D     = weftUnit.Kernel("Stencil2D", 14, 24)
+	weft_Stencil3D     = weftUnit.Kernel("Stencil3D", 15, 24)
+	weft_SparseProduct = weftUnit.Kernel("SparseProduct", 13, 24)
+	weft_Dot           = weftUnit.Kernel("Dot", 4, 16, 25)
+	weft_Reduce        = weftUnit.Kernel("Reduce", 11, 25)
+	weft_Histogram     = weftUnit.Kernel("Histogram", 0, 7, 25)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
 //
-//go:embed compute.go memory.go reduce.go
+//go:embed activation.go compute.go memory.go reduce.go
 var weftFiles weftimpl.Files
 
 var weftUnit = weftimpl.Register(&weftimpl.Unit{
@@ -274,6 +288,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "memory.go", Name: "Copy", Key: "github.com/weft-gpu/weft/bench/kernels.Copy", Hash: 0x1a8dff47ab3a7b99},
 		{File: "reduce.go", Name: "Dot", Key: "github.com/weft-gpu/weft/bench/kernels.Dot", Hash: 0xc2e836edb794021d},
 		{File: "memory.go", Name: "Empty", Key: "github.com/weft-gpu/weft/bench/kernels.Empty", Hash: 0xd0084f72fe31c3eb},
+		{File: "activation.go", Name: "GELU", Key: "github.com/weft-gpu/weft/bench/kernels.GELU", Hash: 0x55aa336aa7d80c08},
 		{File: "reduce.go", Name: "Histogram", Key: "github.com/weft-gpu/weft/bench/kernels.Histogram", Hash: 0xfd3663f8f4ebc9e5},
 		{File: "compute.go", Name: "Mandelbrot", Key: "github.com/weft-gpu/weft/bench/kernels.Mandelbrot", Hash: 0x29e6af676959fa9f},
 		{File: "compute.go", Name: "Matmul", Key: "github.com/weft-gpu/weft/bench/kernels.Matmul", Hash: 0x66f0603b25d26ec5},
@@ -289,6 +304,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "compute.go", Name: "TiledMatmul", Key: "github.com/weft-gpu/weft/bench/kernels.TiledMatmul", Hash: 0xf04c1181de5481a4},
 		{File: "memory.go", Name: "Transpose", Key: "github.com/weft-gpu/weft/bench/kernels.Transpose", Hash: 0x24998329efeb1955},
 		{File: "memory.go", Name: "Triad", Key: "github.com/weft-gpu/weft/bench/kernels.Triad", Hash: 0x3d630a4135eabe45},
+		{File: "activation.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "compute.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "memory.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "reduce.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
@@ -305,6 +321,8 @@ kernel @"Copy" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/bench/kerne
 kernel @"Dot" ("total" []f32, "x" []f32, "y" []f32) @"github.com/weft-gpu/weft/bench/kernels.Dot$kernel" synchronizes cooperative "shared memory"
 
 kernel @"Empty" () @"github.com/weft-gpu/weft/bench/kernels.Empty$kernel"
+
+kernel @"GELU" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/bench/kernels.GELU$kernel"
 
 kernel @"Histogram" ("counts" []i32, "values" []i32) @"github.com/weft-gpu/weft/bench/kernels.Histogram$kernel" synchronizes cooperative "shared memory"
 
@@ -533,6 +551,37 @@ func @"github.com/weft-gpu/weft/bench/kernels.Empty" (%0 {}) () decl "github.com
 
 func @"github.com/weft-gpu/weft/bench/kernels.Empty$kernel" () () decl "github.com/weft-gpu/weft/bench/kernels.Empty" {
 	call @"github.com/weft-gpu/weft/bench/kernels.Empty" {}(0)
+	return
+}
+
+func @"github.com/weft-gpu/weft/bench/kernels.GELU" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/bench/kernels.GELU" {
+	%3 i64 = global.index #0 :2
+	%4 ptr = extract #0 %2 :3
+	%5 i64 = extract #1 %2 :3
+	%6 bool = lt.u %3, %5 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %6, %3, %5 :3
+	%7 ptr = index <f32> %4, %3 :3
+	%8 f32 = load %7 :3
+	%9 f32 = fmul f32(0.5), %8 :4
+	%10 f32 = fmul f32(0.044715), %8 :4
+	%11 f32 = fmul %10, %8 :4
+	%12 f32 = fmul %11, %8 :4
+	%13 f32 = fadd %8, %12 :4
+	%14 f32 = fmul f32(0.7978846), %13 :4
+	%15 f32 = call @"github.com/weft-gpu/weft/kernel.Tanh" %14 :4
+	%16 f32 = fadd f32(1), %15 :4
+	%17 f32 = fmul %9, %16 :4
+	%18 ptr = extract #0 %1 :4
+	%19 i64 = extract #1 %1 :4
+	%20 bool = lt.u %3, %19 :4
+	check "runtime error: index out of range [%d]%[ with length %d%]" %20, %3, %19 :4
+	%21 ptr = index <f32> %18, %3 :4
+	store %21, %17 :4
+	return :4
+}
+
+func @"github.com/weft-gpu/weft/bench/kernels.GELU$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/bench/kernels.GELU" {
+	call @"github.com/weft-gpu/weft/bench/kernels.GELU" {}(0), %0, %1
 	return
 }
 
@@ -1474,6 +1523,15 @@ func @"github.com/weft-gpu/weft/kernel.FMA" (%0 f32, %1 f32, %2 f32) (f32) {
 	return %3
 }
 
+func @"github.com/weft-gpu/weft/kernel.FastTanh" (%0 f32) (f32) {
+	%1 f32 = fmul %0, f32(2.88539)
+	%2 f32 = fast.exp2 %1
+	%3 f32 = fadd %2, f32(1)
+	%4 f32 = fast.rcp %3
+	%5 f32 = call @"github.com/weft-gpu/weft/kernel.FMA" %4, f32(-2), f32(1)
+	return %5
+}
+
 func @"github.com/weft-gpu/weft/kernel.Log" (%0 f32) (f32) {
 	%1 f32, %2 f32, %3 f32 = call @"github.com/weft-gpu/weft/kernel.logParts" %0, i32(1059760811)
 	%4 f32 = call @"github.com/weft-gpu/weft/kernel.logSlope" %3
@@ -1513,6 +1571,26 @@ func @"github.com/weft-gpu/weft/kernel.Sqrt" (%0 f32) (f32) {
 	%2 f64 = sqrt %1
 	%3 f32 = fconv %2
 	return %3
+}
+
+func @"github.com/weft-gpu/weft/kernel.Tanh" (%0 f32) (f32) {
+	%1 f32 = call @"github.com/weft-gpu/weft/kernel.Abs" %0
+	%2 f32 = fmul %0, %0
+	%3 f32 = call @"github.com/weft-gpu/weft/kernel.FMA" f32(-0.005692296), %2, f32(0.020628167)
+	%4 f32 = call @"github.com/weft-gpu/weft/kernel.FMA" %3, %2, f32(-0.053736515)
+	%5 f32 = call @"github.com/weft-gpu/weft/kernel.FMA" %4, %2, f32(0.13331406)
+	%6 f32 = call @"github.com/weft-gpu/weft/kernel.FMA" %5, %2, f32(-0.3333328)
+	%7 f32 = fmul %6, %2
+	%8 f32 = call @"github.com/weft-gpu/weft/kernel.FMA" %1, %7, %1
+	%9 f32 = call @"github.com/weft-gpu/weft/kernel.FastTanh" %1
+	%10 bool = fle f32(0.625), %1
+	%11 f32 = if L0 %10 {
+		break L0 %9
+	} else {
+		break L0 %8
+	}
+	%12 f32 = call @"github.com/weft-gpu/weft/kernel.timesSign" %11, %0
+	return %12
 }
 
 func @"github.com/weft-gpu/weft/kernel.isPositiveFinite" (%0 f32) (bool) {
@@ -1564,6 +1642,15 @@ func @"github.com/weft-gpu/weft/kernel.logSlope" (%0 f32) (f32) {
 	%8 f32 = call @"github.com/weft-gpu/weft/kernel.FMA" %7, %0, f32(-0.5)
 	%9 f32 = fmul %8, %0
 	return %9
+}
+
+func @"github.com/weft-gpu/weft/kernel.timesSign" (%0 f32, %1 f32) (f32) {
+	%2 i32 = bitcast %0
+	%3 i32 = bitcast %1
+	%4 i32 = and %3, i32(-2147483648)
+	%5 i32 = xor %2, %4
+	%6 f32 = bitcast %5
+	return %6
 }
 
 func @"github.com/weft-gpu/weft/kernel.withinWarp" (%0 i64) (i32) {
