@@ -42,7 +42,7 @@ func serveFaultily() {
 		case name == "suite/reduction":
 			time.Sleep(time.Hour)
 		default:
-			if err := serve(strings.NewReader(line), os.Stdout); err != nil {
+			if err := serve("cuda", strings.NewReader(line), os.Stdout); err != nil {
 				os.Exit(2)
 			}
 		}
@@ -51,7 +51,7 @@ func serveFaultily() {
 
 func TestKernelsAgreeWithPlainGo(t *testing.T) {
 	wefttest.Each(t, func(t *testing.T, dev *weft.Device) {
-		for _, b := range benchmarks {
+		for _, b := range append(slices.Clone(benchmarks), geluCase) {
 			if b.want == nil {
 				continue
 			}
@@ -120,14 +120,14 @@ func TestFailuresDoNotStopOtherCases(t *testing.T) {
 		t.Skip("it waits for a peer that hangs")
 	}
 	t.Setenv("WEFT_DEVICE", "debug")
-	cases, err := pick("suite/(copy|dot|reduction|stencil2d)|cached")
+	cases, err := pick(benchmarks, "suite/(copy|dot|reduction|stencil2d)|cached")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range cases {
 		cases[i].size = cases[i].small
 	}
-	c := &contest{dir: t.TempDir(), timeout: time.Minute}
+	c := &contest{device: "cuda", dir: t.TempDir(), timeout: time.Minute}
 	if c.self, err = os.Executable(); err != nil {
 		t.Fatal(err)
 	}
@@ -148,7 +148,7 @@ func TestFailuresDoNotStopOtherCases(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	cases, err := pick("suite/(copy|triad)")
+	cases, err := pick(benchmarks, "suite/(copy|triad)")
 	if err != nil || len(cases) != 3 {
 		t.Fatalf("got %d cases, %v; want copy, triad and triad's ceiling", len(cases), err)
 	}
@@ -166,7 +166,7 @@ func TestSummary(t *testing.T) {
 
 func TestPickRefusesBadPatterns(t *testing.T) {
 	for pattern, want := range map[string]string{"(": "missing closing )", "fft": triadName} {
-		if _, err := pick(pattern); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := pick(benchmarks, pattern); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", pattern, err, want)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 	demo "github.com/weft-gpu/weft/internal/demo/kernels"
 )
 
-// A benchmark is one case. peers/main.cu sets up the same work under the same name.
+// A benchmark is one case. The peers set up the same work under the same name.
 type benchmark struct {
 	name        string // "group/case"
 	size, small int    // for measuring, and for tests
@@ -22,6 +23,7 @@ type benchmark struct {
 	outliers  float64 // the share of samples that may differ by more, where rounding is amplified
 
 	bytes     func(n int) float64 // the least traffic, for cases that memory bounds
+	onCPU     bool                // a case of the CPU contest
 	hostBound bool                // timed by the host's clock, over many calls
 	// firstLaunch marks a case that times one launch in a new process. It returns that process's
 	// environment, and how many processes run first to fill the caches.
@@ -86,7 +88,7 @@ var suiteCases = []benchmark{
 		name: "suite/dot", size: large, small: 3001, want: wantDot, tolerance: sumTolerance, bytes: perElement(8, 1),
 		prepare: func(g *rig, n int) func() {
 			total, x, y := g.floatOutput(zeroed[float32](g, 1)), g.uniform(n, 1, 0), g.uniform(n, 2, 0)
-			return func() { kernels.LaunchDot(g.s, strideBlocks(n), total, x, y) }
+			return func() { kernels.LaunchDot(g.s, g.strideBlocks(n), total, x, y) }
 		},
 	},
 	{
@@ -101,7 +103,7 @@ var suiteCases = []benchmark{
 		name: "suite/histogram", size: large, small: 3001, want: wantHistogram, bytes: perElement(4, 1),
 		prepare: func(g *rig, n int) func() {
 			counts, values := g.wordOutput(zeroed[uint32](g, kernels.Bins)), g.words(n, 1)
-			return func() { kernels.LaunchHistogram(g.s, strideBlocks(n), counts, values) }
+			return func() { kernels.LaunchHistogram(g.s, g.strideBlocks(n), counts, values) }
 		},
 	},
 	{
@@ -203,6 +205,8 @@ func firstLaunch(name string, environment func(scratch string) ([]string, int)) 
 	}
 }
 
+func (b benchmark) group() string { return path.Dir(b.name) }
+
 type floats = weft.Slice[float32]
 
 func prepareTriad(g *rig, n int) func() {
@@ -213,7 +217,7 @@ func prepareTriad(g *rig, n int) func() {
 func prepareSum(launch func(s *weft.Stream, _ weft.Config, total, x floats)) func(*rig, int) func() {
 	return func(g *rig, n int) func() {
 		total, x := g.floatOutput(zeroed[float32](g, 1)), g.uniform(n, 1, 0)
-		return func() { launch(g.s, strideBlocks(n), total, x) }
+		return func() { launch(g.s, g.strideBlocks(n), total, x) }
 	}
 }
 
@@ -233,8 +237,12 @@ func prepareMatmul(launch func(s *weft.Stream, _ weft.Config, c, a, b floats, n 
 }
 
 // strideBlocks is for kernels whose threads step through n elements: a few waves of blocks.
-func strideBlocks(n int) weft.Config {
-	return weft.Grid(weft.Dim{X: min(n/1024+1, 4096)}, weft.Dim{X: kernels.Threads})
+func (g *rig) strideBlocks(n int) weft.Config {
+	most := 4096
+	if g.onCPU {
+		most = blocksPerCore * cores()
+	}
+	return weft.Grid(weft.Dim{X: min(n/1024+1, most)}, weft.Dim{X: kernels.Threads})
 }
 
 func square(n int) weft.Config { return weft.Over(n, n) }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+
+	"github.com/weft-gpu/weft/bench/data"
 )
 
 // checkSamples compares samples of one side's output with plain Go's.
@@ -16,8 +18,12 @@ func (b benchmark) checkSamples(got []uint64, want []float64) error {
 
 // checkSums compares the two sides' sums, which cover the elements between the samples.
 func (b benchmark) checkSums(weft, peer []uint64) error {
+	outliers := 0.0
+	if len(weft) < data.Lanes { // each sum is one element, so no outlier is averaged away
+		outliers = b.outliers
+	}
 	// Either side may be off by the tolerance.
-	if err := compare(fromBits(weft), fromBits(peer), 2*b.tolerance, 0); err != nil {
+	if err := compare(fromBits(weft), fromBits(peer), 2*b.tolerance, 2*outliers); err != nil {
 		return fmt.Errorf("the sums of Weft's output differ from the peer's: %w", err)
 	}
 	return nil
@@ -49,6 +55,14 @@ func compare(got, want []float64, tolerance, outliers float64) error {
 		return fmt.Errorf("%w (%d are wrong)", first, wrong)
 	}
 	return nil
+}
+
+func toBits(values []float64) []uint64 {
+	bits := make([]uint64, len(values))
+	for i, v := range values {
+		bits[i] = math.Float64bits(v)
+	}
+	return bits
 }
 
 func fromBits(bits []uint64) []float64 {

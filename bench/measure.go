@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	workerVariable  = "WEFT_BENCH_WORKER" // set in the processes that are Weft's side
+	workerVariable  = "WEFT_BENCH_WORKER" // in a worker, the contest's device or plainRole
+	plainRole       = "plain"
 	describeRequest = "device"
 )
 
@@ -28,36 +29,67 @@ const (
 	batch   = 4000
 )
 
+// As in peers/cpu/harness.h.
+const (
+	fewestRuns    = 3
+	enoughSeconds = 0.25
+)
+
 func serveIfWorker() {
-	if os.Getenv(workerVariable) == "" {
+	var err error
+	switch role := os.Getenv(workerVariable); role {
+	case "":
 		return
+	case plainRole:
+		err = answer(os.Stdin, os.Stdout, measurePlain)
+	default:
+		err = serve(role, os.Stdin, os.Stdout)
 	}
-	if err := serve(os.Stdin, os.Stdout); err != nil {
+	if err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(0)
 }
 
-func serve(requests io.Reader, replies io.Writer) error {
-	dev, err := weft.OpenNamed(cmp.Or(os.Getenv("WEFT_DEVICE"), "cuda"))
+// serve is Weft's side of that device's contest.
+func serve(device string, requests io.Reader, replies io.Writer) error {
+	dev, err := weft.OpenNamed(cmp.Or(os.Getenv("WEFT_DEVICE"), device))
 	if err != nil {
 		return err
 	}
+	cases := benchmarks
+	if device == "cpu" {
+		cases = cpuCases()
+	}
+	err = answer(requests, replies, func(name string, size int) (reply, error) {
+		if name == describeRequest {
+			return reply{Device: dev.String()}, nil
+		}
+		i := slices.IndexFunc(cases, func(b benchmark) bool { return b.name == name })
+		if i < 0 {
+			return reply{}, fmt.Errorf("no case is named %s", name)
+		}
+		return measure(dev, cases[i], size)
+	})
+	if err != nil {
+		return err
+	}
+	return dev.Close()
+}
+
+// answer replies to requests until they end or one fails.
+func answer(requests io.Reader, replies io.Writer, handle func(name string, size int) (reply, error)) error {
 	for {
 		var name string
 		var size int
 		if _, err := fmt.Fscan(requests, &name, &size); errors.Is(err, io.EOF) {
-			return dev.Close()
+			return nil
 		} else if err != nil {
 			return err
 		}
-		r := reply{Device: dev.String()}
-		if i := slices.IndexFunc(benchmarks, func(b benchmark) bool { return b.name == name }); i >= 0 {
-			if r, err = measure(dev, benchmarks[i], size); err != nil {
-				return err
-			}
-		} else if name != describeRequest {
-			return fmt.Errorf("no case is named %s", name)
+		r, err := handle(name, size)
+		if err != nil {
+			return err
 		}
 		if err := json.NewEncoder(replies).Encode(r); err != nil {
 			return err
@@ -67,7 +99,7 @@ func serve(requests io.Reader, replies io.Writer) error {
 
 // measure summarises what one launch writes, and then times more of them.
 func measure(dev *weft.Device, b benchmark, size int) (r reply, err error) {
-	g := &rig{s: dev.NewStream()}
+	g := &rig{s: dev.NewStream(), onCPU: b.onCPU}
 	defer func() { err = cmp.Or(err, g.close()) }()
 	launch := b.prepare(g, size)
 	if err := g.s.Sync(); err != nil {
@@ -87,6 +119,8 @@ func measure(dev *weft.Device, b benchmark, size int) (r reply, err error) {
 	case b.hostBound:
 		r.Seconds, err = typical(func() (float64, error) { return onHost(g.s, launch, batch) })
 		r.Allocations = new(allocations(launch))
+	case b.onCPU:
+		r.Seconds, err = briefly(func() (float64, error) { return onHost(g.s, launch, 1) })
 	default:
 		r.Seconds, err = typical(func() (float64, error) {
 			took, err := devtime.Measure(g.s, launch)
@@ -124,6 +158,22 @@ func typical(seconds func() (float64, error)) (_ float64, err error) {
 		}
 	}
 	return median(times[warmUps:]), nil
+}
+
+// briefly is typical for work that may be slow: one warm-up, and no more runs once they have taken enough.
+func briefly(seconds func() (float64, error)) (float64, error) {
+	if _, err := seconds(); err != nil {
+		return 0, err
+	}
+	var times []float64
+	for spent := 0.0; len(times) < fewestRuns || len(times) < runs && spent < enoughSeconds; {
+		took, err := seconds()
+		if err != nil {
+			return 0, err
+		}
+		times, spent = append(times, took), spent+took
+	}
+	return median(times), nil
 }
 
 func median(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)/2] }

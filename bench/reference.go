@@ -8,7 +8,7 @@ import (
 	"github.com/weft-gpu/weft/internal/demo/plain"
 )
 
-// As in peers/main.cu.
+// As in peers/main.cu and peers/cpu/main.c.
 const (
 	rate, volatility = 0.02, 0.3
 	stepLimit        = 256
@@ -135,6 +135,13 @@ func wantBlackScholes(n int) reference {
 			return call
 		}
 		return call - price + discounted // put-call parity
+	}}
+}
+
+func wantGELU(n int) reference {
+	return reference{n, func(i int) float64 {
+		x := float64(data.Activation(i))
+		return x / (1 + math.Exp(-2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)))
 	}}
 }
 

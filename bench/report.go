@@ -32,7 +32,7 @@ func printHeading(w io.Writer) {
 
 func (r result) print(w io.Writer) {
 	if r.err != nil {
-		fmt.Fprintf(w, "%-28s FAIL %s\n", r.name, strings.ReplaceAll(r.err.Error(), "\n", "\n    "))
+		printFailure(w, r.name, r.err)
 		return
 	}
 	if r.firstLaunch != nil {
@@ -48,6 +48,10 @@ func (r result) print(w io.Writer) {
 	printRow(w, r.name, r.size, formatTime(r.weft.Seconds), formatTime(r.peer.Seconds), fmt.Sprintf("%.2f×", r.speed()), note)
 }
 
+func printFailure(w io.Writer, name string, err error) {
+	fmt.Fprintf(w, "%-28s FAIL %s\n", name, strings.ReplaceAll(err.Error(), "\n", "\n    "))
+}
+
 func formatTime(seconds float64) string {
 	if seconds < 1e-4 {
 		return fmt.Sprintf("%.2f µs", seconds*1e6)
@@ -57,32 +61,45 @@ func formatTime(seconds float64) string {
 
 // printSummary returns an error if a case failed.
 func printSummary(w io.Writer, results []result) error {
-	passed := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.err != nil })
+	passed := passing(results)
 	fmt.Fprintln(w)
 	for _, group := range []string{"demo", "suite"} {
-		members := func(rs []result) []result {
-			return slices.DeleteFunc(slices.Clone(rs), func(r result) bool { return !strings.HasPrefix(r.name, group+"/") })
+		if mean := meanSpeed(results, group); mean != "" {
+			fmt.Fprintf(w, "%s: %s\n", group, mean)
 		}
-		timed := members(passed)
-		if len(timed) == 0 {
-			continue
-		}
-		logs, lowest := 0.0, timed[0]
-		for _, r := range timed {
-			logs += math.Log(r.speed())
-			if r.speed() < lowest.speed() {
-				lowest = r
-			}
-		}
-		fmt.Fprintf(w, "%s: geometric mean %.3f× over %d of %d cases; lowest %.2f× (%s)\n",
-			group, math.Exp(logs/float64(len(timed))), len(timed), len(members(results)), lowest.speed(), lowest.name)
 	}
 	find := func(name string) int { return slices.IndexFunc(passed, func(r result) bool { return r.name == name }) }
 	if t, c := find(triadName), find(memcpyName); t >= 0 && c >= 0 {
 		triad, ceiling := passed[t].gigabytesPerSecond(passed[t].weft), passed[c].gigabytesPerSecond(passed[c].peer)
 		fmt.Fprintf(w, "triad: %.1f%% of cudaMemcpy's %.0f GB/s\n", 100*triad/ceiling, ceiling)
 	}
-	if failed := len(results) - len(passed); failed > 0 {
+	return failures(results)
+}
+
+// meanSpeed describes the speeds of a group's cases, or is empty if none passed.
+func meanSpeed(results []result, group string) string {
+	members := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.group() != group })
+	timed := passing(members)
+	if len(timed) == 0 {
+		return ""
+	}
+	logs, lowest := 0.0, timed[0]
+	for _, r := range timed {
+		logs += math.Log(r.speed())
+		if r.speed() < lowest.speed() {
+			lowest = r
+		}
+	}
+	return fmt.Sprintf("geometric mean %.3f× over %d of %d cases; lowest %.2f× (%s)",
+		math.Exp(logs/float64(len(timed))), len(timed), len(members), lowest.speed(), lowest.name)
+}
+
+func passing(results []result) []result {
+	return slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.err != nil })
+}
+
+func failures(results []result) error {
+	if failed := len(results) - len(passing(results)); failed > 0 {
 		return fmt.Errorf("%d of %d cases failed", failed, len(results))
 	}
 	return nil

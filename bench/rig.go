@@ -11,6 +11,7 @@ import (
 type rig struct {
 	s     *weft.Stream
 	frees []func()
+	onCPU bool
 
 	outputs   int // the length of the case's output
 	summarise func(lanes weft.Config, samples, sums weft.Slice[float64])
@@ -75,9 +76,6 @@ func (g *rig) summary() (samples, sums []uint64, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	bits := make([]uint64, len(values))
-	for i, v := range values {
-		bits[i] = math.Float64bits(v)
-	}
+	bits := toBits(values)
 	return bits[:lanes], bits[lanes:], nil
 }
