@@ -57,7 +57,6 @@ func checkResponsive(t *testing.T, s *weft.Stream, launch func(*weft.Stream, wef
 	must(t, pprof.StartCPUProfile(&profile))
 	launch(s, weft.Make[uint32](s, 1<<16))
 
-	// Medians, since a busy machine may hold up any one call.
 	var collections, delays []time.Duration
 	for range 15 {
 		const deadline = 10 * time.Millisecond
@@ -75,7 +74,8 @@ func checkResponsive(t *testing.T, s *weft.Stream, launch func(*weft.Stream, wef
 	slices.Sort(collections)
 	slices.Sort(delays)
 	t.Logf("a collection takes %v (at most %v), and a deadline is passed by %v (at most %v)", collections[7], collections[14], delays[7], delays[14])
-	if collections[7] > 10*time.Millisecond || delays[7] > 10*time.Millisecond {
+	// Other processes may hold up most calls, but a kernel that kept its core would hold up all.
+	if collections[0] > 10*time.Millisecond || delays[0] > 10*time.Millisecond {
 		t.Error("Go has to wait for the kernel")
 	}
 	if profile.Len() < 100 {

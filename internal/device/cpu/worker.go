@@ -3,7 +3,6 @@ package cpu
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"unsafe"
 
@@ -16,6 +15,7 @@ import (
 // A worker runs gangs on one core. Its memory is a context, the arguments, the frames and shared memory.
 type worker struct {
 	*launch
+	yielder
 	first   bool
 	memory  []byte
 	context *lanes.Context
@@ -165,11 +165,10 @@ func (w *worker) runGangs() bool {
 	}
 }
 
-// refuel lets timers and the collector run, which would else wait 10 ms for a core.
 func (w *worker) refuel() {
 	if w.context.Fuel = fuelAlone; !w.first || w.recruited {
 		w.context.Fuel = fuel
-		runtime.Gosched()
+		w.yield()
 	}
 }
 
