@@ -18,7 +18,7 @@ const (
 )
 
 // cpuSizes take tens of milliseconds on 2 cores with AVX2, and on 16 with AVX-512. Cases that memory
-// bounds move at least 0.5 and 1.5 GiB. No matrix's side is a power of two, at which the rows of a column
+// bounds move at least 0.25 and 1.5 GiB. No matrix's side is a power of two, at which the rows of a column
 // would evict each other. No array reaches 2 GiB, the limit of ISPC's fast addressing.
 var cpuSizes = map[string]struct{ few, many int }{
 	"copy":          {1 << 27, 1 << 28},
@@ -33,9 +33,9 @@ var cpuSizes = map[string]struct{ few, many int }{
 	"tiled-matmul":  {1056, 2592},
 	"sparse":        {1 << 22, 1 << 24},
 	"nbody":         {1 << 14, 3 << 14},
-	"black-scholes": {1 << 25, 1 << 27},
+	"black-scholes": {1 << 24, 1 << 27},
 	"mandelbrot":    {2048, 6144},
-	"gelu":          {1 << 26, 1 << 28},
+	"gelu":          {1 << 25, 1 << 28},
 }
 
 // A heat is a group of the CPU contest's cases that have the same rivals.
