@@ -1,5 +1,6 @@
 // Pack builds an archive for a linux/amd64 GPU host that has no Go: test binaries, the benchmark,
-// the weft command, the files that they read, and a script that runs them.
+// the weft command, the files that they read, and a script that runs them. If ispc is on PATH, it adds
+// the objects of the CPU benchmark's ISPC peer.
 //
 // Usage:
 //
@@ -26,6 +27,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -74,6 +76,9 @@ func pack(output string, patterns []string, report io.Writer) error {
 		return err
 	}
 	if err := build(stage, packages); err != nil {
+		return err
+	}
+	if err := buildISPC(stage, report); err != nil {
 		return err
 	}
 	size, err := writeArchive(output, os.DirFS(stage))
@@ -197,6 +202,19 @@ func build(stage string, packages []goPackage) error {
 		})
 	}
 	return group.Wait()
+}
+
+// buildISPC stages the objects of the CPU benchmark's ISPC peer, or reports why it cannot.
+func buildISPC(stage string, report io.Writer) error {
+	if _, err := exec.LookPath("ispc"); err != nil || runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		fmt.Fprintln(report, "The cpu step will lack ISPC: to include it, pack on linux/amd64 with ispc on PATH.")
+		return nil
+	}
+	bench := exec.Command(filepath.Join(stage, "bin", "bench"), "-build-ispc", filepath.Join(stage, "ispc"))
+	if out, err := bench.CombinedOutput(); err != nil {
+		return fmt.Errorf("bench -build-ispc: %w\n%s", err, out)
+	}
+	return nil
 }
 
 // writeArchive writes files under the folder weft-gpu of a .tar.gz, and returns its size.

@@ -73,6 +73,9 @@ func TestArchiveRunsWithoutGo(t *testing.T) {
 	const path, tests = "PATH=/usr/bin:/bin", "tests -test.run ^TestFilter$"
 	runScript(t, dir, []string{path, "WEFT_DEVICE=debug", "WEFT_REQUIRE=debug"}, []string{tests, "weft info"}, 0,
 		"2 passed, 0 failed, 0 skipped", "weft.Open gives debug")
+	if _, err := exec.LookPath("ispc"); err == nil || os.Getenv("CI") == "true" {
+		runScript(t, dir, []string{path, "WEFT_DEVICE=debug"}, []string{"cpu -small -run suite/triad"}, 0, "the faster of ISPC and gcc")
+	}
 	if devices.List()[0].Missing != nil {
 		runScript(t, dir, []string{path}, []string{tests, "demo", "bench"}, 1,
 			"FAIL  weft/internal/demo/demo.test", "FAIL  demo", "FAIL  bench", "cannot open cuda")
@@ -98,6 +101,7 @@ func TestScriptGoesOnAfterAFailure(t *testing.T) {
 	}
 	runScript(t, dir, []string{"JOBS=2"}, []string{"tests", "bench -run x"}, 1,
 		"FAIL  weft/a/a.test", "1 passed, 1 failed, 1 skipped", "1 skipped: no reason to run", "bench got 2 arguments")
+	runScript(t, dir, nil, []string{"cpu -run x"}, 0, "bench got 4 arguments")
 	runScript(t, dir, []string{"PACKAGES=demo"}, []string{"tests"}, 0, "1 passed, 0 failed")
 	runScript(t, dir, []string{"PACKAGES=absent"}, []string{"tests"}, 1, "no packed test matches absent")
 	runScript(t, dir, []string{"PATH=" + filepath.Join(dir, "bin") + ":" + os.Getenv("PATH")}, []string{"sanitize"}, 1,
