@@ -119,9 +119,10 @@ const (
 	NoUnroll                    // loop: rarely run, or already unrolled
 	Converged                   // barrier, warp operation: every thread of the block or warp that has not panicked takes part
 	Small                       // sext of an i32: wherever the result is used, it is within ±2³⁰
+	Streaming                   // store: nothing reads this memory during the launch, and no cache could hold it all
 )
 
-var flagNames = [...]string{"uninit", "explicit", "readonly", "nounroll", "converged", "small"}
+var flagNames = [...]string{"uninit", "explicit", "readonly", "nounroll", "converged", "small", "streaming"}
 
 // Pos is a place in Go source.
 type Pos struct {

@@ -73,6 +73,7 @@ var optimising = []pass{
 	{name: "fuse", run: fuse},
 	{name: "converge", run: converge},
 	{name: "hoist", run: hoist},
+	{name: "mark streaming", run: markStreaming},
 	{name: "schedule", run: schedule},
 	{name: "poll", run: addPolls},
 }

@@ -1,6 +1,7 @@
 package opt
 
 import (
+	"math"
 	"slices"
 
 	"github.com/weft-gpu/weft/internal/ir"
@@ -172,6 +173,30 @@ func markReadOnly(u *unit) {
 		aliased := func(q *ir.Value) bool { return u.mayAlias(roots, p, q) }
 		if isConstantMemory(rootOf(p)) || roots.Space(p) == Global && !acquires && !slices.ContainsFunc(written, aliased) {
 			in.Flags |= ir.ReadOnly
+		}
+	}
+}
+
+// streamFrom is the size of slice that would push everything else out of a processor's caches.
+const streamFrom = 64 << 20
+
+// markStreaming flags the stores to large slices that the launch only writes.
+func markStreaming(u *unit) {
+	if !u.request.Target.Lanes || contains(u.f.Body, func(in *ir.Instr) bool { return in.Op.IsAtomic() || in.Op == ir.OpFence }) {
+		return
+	}
+	roots := FindRoots(u.f)
+	unread := !contains(u.f.Body, func(in *ir.Instr) bool {
+		return in.Op == ir.OpLoad && in.Flags&ir.ReadOnly == 0 && roots.Space(in.Args[0]) <= Global
+	})
+	for in := range u.f.Body.All() {
+		if in.Op != ir.OpStore || !unread {
+			continue
+		}
+		if root := rootOf(in.Args[0]); root.Op() == ir.OpArg {
+			if s := u.slices[root.Def.Int]; u.within(u.graph.Length(s), streamFrom/max(s.ElemSize, 1), math.MaxInt64) {
+				in.Flags |= ir.Streaming
+			}
 		}
 	}
 }

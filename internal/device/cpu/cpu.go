@@ -2,7 +2,6 @@
 package cpu
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"runtime"
@@ -38,7 +37,7 @@ func Open() (device.Device, error) {
 	compiler := jit.NewCompiler(opt.Target{Lanes: true, SharedMemory: maxShared}, func(k *device.Kernel, p *opt.Program) (*program, error) {
 		return load(k, p, lanes.Compile(p, level.Machine))
 	})
-	return host.New(info, func(ctx context.Context, l *device.Launch) error { return run(ctx, compiler, l) }), nil
+	return host.NewEager(info, (&starter{compiler: compiler}).start), nil
 }
 
 // chooseLevel returns the instruction set to compile for, or why there is none.

@@ -14,7 +14,7 @@ import (
 
 // A launch hands out units of work in order: blocks, or pieces of an Over launch's rows.
 type launch struct {
-	*device.Launch
+	device.Launch // without its arguments, which call has
 	*program
 	ctx  context.Context
 	call jit.Call
@@ -23,34 +23,72 @@ type launch struct {
 	units, workers     int64
 	next               atomic.Int64
 
-	began     time.Time
-	recruited bool // only the first worker touches it before there are others
-	helpers   sync.WaitGroup
-	failure   atomic.Pointer[error]
+	first   worker
+	helpers sync.WaitGroup
+	failure atomic.Pointer[error]
 }
 
 const (
-	// alone is how long a launch runs on one core. Waking others costs about that much.
-	alone = 5 * time.Microsecond
+	// alone is how long a launch runs on its caller's goroutine. Waking others costs about that much.
+	alone = 10 * time.Microsecond
 	// A worker takes one in so many of its share of what is left, so the last pieces are small.
 	claimsPerShare = 4
 )
 
-func run(ctx context.Context, compiler *jit.Compiler[*program], spec *device.Launch) (err error) {
-	l := &launch{Launch: spec, ctx: ctx, workers: int64(runtime.GOMAXPROCS(0))}
-	if l.program, err = compiler.Prepare(spec, &l.call); err != nil {
-		return fmt.Errorf("kernel %s: %w", spec.Kernel.Name, err)
+type starter struct {
+	compiler *jit.Compiler[*program]
+	spare    sync.Pool // of launches
+}
+
+func (s *starter) start(ctx context.Context, spec *device.Launch) (rest func() error, err error) {
+	l, _ := s.spare.Get().(*launch)
+	if l == nil {
+		l = new(launch)
+	}
+	l.Launch, l.ctx, l.workers = *spec, ctx, int64(runtime.GOMAXPROCS(0))
+	l.Args = nil
+	l.next.Store(0)
+	if l.program, err = s.compiler.Prepare(spec, &l.call); err != nil {
+		return nil, fmt.Errorf("kernel %s: %w", spec.Kernel.Name, err)
 	}
 	if err := l.divide(); err != nil {
-		return err
+		return nil, err
 	}
-	l.began = time.Now()
-	l.work(true)
-	l.helpers.Wait()
-	if failure := l.failure.Load(); failure != nil {
+	l.first.join(l)
+	for began := time.Now(); l.first.advance(briefFuel); {
+		if time.Since(began) > alone {
+			return func() error { l.workTogether(); return s.end(l) }, nil
+		}
+	}
+	return nil, s.end(l)
+}
+
+func (s *starter) end(l *launch) error {
+	failure := l.failure.Swap(nil)
+	if len(l.first.memory) <= largeMemory {
+		s.spare.Put(l)
+	}
+	if failure != nil {
 		return *failure
 	}
 	return nil
+}
+
+var helpers = sync.Pool{New: func() any { return new(worker) }}
+
+func (l *launch) workTogether() {
+	for range min(l.workers-1, l.units-l.next.Load()) {
+		l.helpers.Go(func() {
+			w := helpers.Get().(*worker)
+			w.join(l)
+			w.work()
+			if w.launch = nil; len(w.memory) <= largeMemory {
+				helpers.Put(w)
+			}
+		})
+	}
+	l.first.work()
+	l.helpers.Wait()
 }
 
 func (l *launch) divide() error {
@@ -76,32 +114,9 @@ func (l *launch) claim(most int64) (from, to int64) {
 	return to - n, min(to, l.units)
 }
 
-// recruit starts the other workers, once the launch has proved long enough.
-func (l *launch) recruit() {
-	if time.Since(l.began) < alone {
-		return
-	}
-	l.recruited = true
-	for range min(l.workers-1, l.units-l.next.Load()) {
-		l.helpers.Go(func() { l.work(false) })
-	}
-}
-
-func (l *launch) work(first bool) {
-	w := newWorker(l, first)
-	defer w.release()
-	// The first claims are small, since nothing is known yet about what a unit costs.
-	for most := int64(1); ; most = min(2*most, l.units) {
-		from, to := l.claim(most)
-		if from >= to || !w.run(from, to) {
-			return
-		}
-	}
-}
-
 func (l *launch) fail(err error) { l.failure.CompareAndSwap(nil, &err) }
 
-// goesOn is called whenever machine code returns. Being a real call, it is also where Go preempts.
+// goesOn is called whenever fuel runs out. Being a real call, it is also where Go preempts.
 //
 //go:noinline
 func (l *launch) goesOn() bool {

@@ -3,7 +3,6 @@ package cpu
 import (
 	"fmt"
 	"os"
-	"sync"
 	"unsafe"
 
 	"github.com/weft-gpu/weft/internal/device"
@@ -16,23 +15,24 @@ import (
 type worker struct {
 	*launch
 	yielder
-	first   bool
 	memory  []byte
 	context *lanes.Context
 	frames  []byte
 	shared  []byte
 	gangs   int
+
+	from, to int64 // the units that it has claimed and not begun
+	most     int64 // bounds its next claim
+	running  bool  // whether its gangs are in the middle of a unit
 }
 
 const (
-	// fuel lasts about 100 µs. A worker starts with less, so that the first recruits in time.
-	fuel, fuelAlone = 1 << 17, 1 << 12
+	// fuel lasts about 100 µs.
+	fuel, briefFuel = 1 << 17, 1 << 12
 	cacheLine       = 64
 	largeMemory     = 16 << 20
 	contextSize     = int64(unsafe.Sizeof(lanes.Context{}))
 )
-
-var workers = sync.Pool{New: func() any { return new(worker) }}
 
 func (l *launch) threads() int { return l.Block[0] * l.Block[1] * l.Block[2] }
 
@@ -58,13 +58,13 @@ func roomFor(size int64) error {
 
 func address[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 
-func newWorker(l *launch, first bool) *worker {
-	w := workers.Get().(*worker)
+func (w *worker) join(l *launch) {
 	if size := l.memorySize(); int64(len(w.memory)) < size {
 		w.memory = make([]byte, size)
 	}
 	memory := w.memory[-address(&w.memory[0])%cacheLine:]
-	w.launch, w.first, w.gangs = l, first, l.gangCount()
+	w.launch, w.gangs = l, l.gangCount()
+	w.from, w.to, w.most, w.running = 0, 0, 1, false
 	w.context = (*lanes.Context)(unsafe.Pointer(&memory[0]))
 	copy(memory[contextSize:], l.call.Args)
 	w.frames = memory[l.framesAt():]
@@ -73,15 +73,7 @@ func newWorker(l *launch, first bool) *worker {
 	for axis := range 3 {
 		w.context.BlockDim[axis], w.context.GridDim[axis] = int64(l.Block[axis]), int64(l.Grid[axis])
 	}
-	w.context.Fuel = fuelAlone
 	w.placeGangs()
-	return w
-}
-
-func (w *worker) release() {
-	if w.launch = nil; len(w.memory) <= largeMemory {
-		workers.Put(w)
-	}
 }
 
 func (w *worker) frame(gang int) *lanes.Frame {
@@ -111,24 +103,57 @@ func (w *worker) placeGangs() {
 	}
 }
 
-// run runs some units, and reports whether the launch goes on.
-func (w *worker) run(from, to int64) bool {
+func (w *worker) work() {
+	for w.advance(fuel) {
+		w.yield()
+	}
+}
+
+// advance works until the fuel is spent, and reports whether there is more to do.
+func (w *worker) advance(fuel int64) bool {
 	c := w.context
-	for from < to {
-		if w.Over {
-			row, piece := from/w.piecesInRow, from%w.piecesInRow
-			n := min(to-from, w.piecesInRow-piece)
-			c.Block = [3]int64{piece * w.piece, row % int64(w.Extent[1]), row / int64(w.Extent[1])}
-			c.End, from = min((piece+n)*w.piece, int64(w.Extent[0])), from+n
-		} else {
-			row := from / c.GridDim[0]
-			c.Block, from = [3]int64{from % c.GridDim[0], row % c.GridDim[1], row / c.GridDim[1]}, from+1
-			w.startBlock()
-		}
-		if !w.runGangs() {
+	for c.Fuel = fuel; w.running || w.begin(); {
+		enter(&w.Text[0], c)
+		switch c.Status {
+		case lanes.Done:
+			w.running = false
+		case lanes.Busy:
+			return w.goesOn()
+		case lanes.Printing:
+			_, _ = os.Stderr.WriteString(w.reported()) // println has no error either
+			return w.goesOn()
+		case lanes.Panicked:
+			w.fail(w.panicked())
 			return false
 		}
 	}
+	return false
+}
+
+// begin sets the gangs to the next block, or to as much of a row as the worker has claimed.
+func (w *worker) begin() bool {
+	if w.from == w.to {
+		// The first claims are small, since nothing is known yet about what a unit costs.
+		if w.from, w.to = w.claim(w.most); w.from >= w.to {
+			return false
+		}
+		w.most = min(4*w.most, w.units)
+	}
+	c := w.context
+	if w.Over {
+		row, piece := w.from/w.piecesInRow, w.from%w.piecesInRow
+		n := min(w.to-w.from, w.piecesInRow-piece)
+		c.Block = [3]int64{piece * w.piece, row % int64(w.Extent[1]), row / int64(w.Extent[1])}
+		c.End, w.from = min((piece+n)*w.piece, int64(w.Extent[0])), w.from+n
+	} else {
+		row := w.from / c.GridDim[0]
+		c.Block, w.from = [3]int64{w.from % c.GridDim[0], row % c.GridDim[1], row / c.GridDim[1]}, w.from+1
+		w.startBlock()
+	}
+	for gang := range w.gangs {
+		w.frame(gang).Resume = address(&w.Text[w.Start])
+	}
+	c.Frame, w.running = address(w.frame(0)), true
 	return true
 }
 
@@ -141,41 +166,10 @@ func (w *worker) startBlock() {
 	}
 }
 
-func (w *worker) runGangs() bool {
-	c, start := w.context, address(&w.Text[w.Start])
-	for gang := range w.gangs {
-		w.frame(gang).Resume = start
-	}
-	for c.Frame = address(w.frame(0)); ; {
-		enter(&w.Text[0], c)
-		switch c.Status {
-		case lanes.Busy:
-			w.refuel()
-		case lanes.Printing:
-			_, _ = os.Stderr.WriteString(w.reported()) // println has no error either
-		case lanes.Panicked:
-			w.fail(w.panicked())
-		}
-		if w.first && !w.recruited {
-			w.recruit()
-		}
-		if goesOn := w.goesOn(); !goesOn || c.Status == lanes.Done {
-			return goesOn
-		}
-	}
-}
+// runningFrame returns the offset of the frame whose gang returned.
+func (w *worker) runningFrame() int64 { return int64(w.context.Frame - address(w.frame(0))) }
 
-func (w *worker) refuel() {
-	if w.context.Fuel = fuelAlone; !w.first || w.recruited {
-		w.context.Fuel = fuel
-		w.yield()
-	}
-}
-
-// running returns the offset of the frame whose gang returned.
-func (w *worker) running() int64 { return int64(w.context.Frame - address(w.frame(0))) }
-
-func (w *worker) reported() string { return w.message(w.context.Site, w.frames[w.running():]) }
+func (w *worker) reported() string { return w.message(w.context.Site, w.frames[w.runningFrame():]) }
 
 func (w *worker) panicked() error {
 	c := w.context
@@ -183,7 +177,7 @@ func (w *worker) panicked() error {
 	p.File, p.Line = w.Kernel.Locate(w.Sites[c.Site].Pos)
 	for axis, size := range w.Block {
 		if !w.Over {
-			p.Block[axis], p.Thread[axis] = int(c.Block[axis]), int(w.frame(int(w.running() / w.FrameSize)).Threads[axis][c.Lane])
+			p.Block[axis], p.Thread[axis] = int(c.Block[axis]), int(w.frame(int(w.runningFrame() / w.FrameSize)).Threads[axis][c.Lane])
 			continue
 		}
 		global := int([3]int64{c.Lane, c.Block[1], c.Block[2]}[axis])

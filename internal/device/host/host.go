@@ -19,9 +19,14 @@ import (
 // The slice addresses in l.Args are those of Go memory that stays alive and in place until it returns.
 type Runner func(ctx context.Context, l *device.Launch) error
 
+// Starter is a Runner that returns within microseconds, compiling aside. It returns what is left to do, or
+// nil, and keeps no reference to l. An idle stream calls it at once, so a small launch wakes no goroutine.
+type Starter func(ctx context.Context, l *device.Launch) (rest func() error, err error)
+
 type hostDevice struct {
-	info device.Info
-	run  Runner
+	info  device.Info
+	run   Runner
+	start Starter
 
 	mu      sync.Mutex
 	streams map[*stream]struct{}
@@ -43,6 +48,19 @@ func New(info device.Info, run Runner) device.Device {
 	}
 	info.OnHost = true
 	return &hostDevice{info: info, run: run, streams: map[*stream]struct{}{}, freeing: map[*release]struct{}{}}
+}
+
+// NewEager is New for a Starter.
+func NewEager(info device.Info, start Starter) device.Device {
+	d := New(info, func(ctx context.Context, l *device.Launch) error {
+		rest, err := start(ctx, l)
+		if rest != nil {
+			return rest()
+		}
+		return err
+	}).(*hostDevice)
+	d.start = start
+	return d
 }
 
 func (d *hostDevice) Info() device.Info { return d.info }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -148,7 +149,36 @@ func (s *stream) CopyOut(dst []byte, src device.Memory) error {
 	return <-result
 }
 
+// startNow starts a launch on the caller's goroutine, if the stream is idle.
+func (s *stream) startNow(l *device.Launch) (started bool, err error) {
+	s.mu.Lock()
+	if started = !s.serving && !s.closed && s.err == nil; !started {
+		s.mu.Unlock()
+		return false, nil
+	}
+	s.serving = true
+	s.mu.Unlock()
+	rest, err := s.dev.start(s.ctx, l)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, hasLine := errors.AsType[*device.Panic](err); hasLine {
+		s.err, err = err, nil
+	}
+	if rest != nil {
+		s.queue = slices.Insert(s.queue, 0, task{work: rest})
+	}
+	if s.serving = len(s.queue) > 0; s.serving {
+		go s.serve()
+	}
+	return true, err
+}
+
 func (s *stream) Launch(l *device.Launch) error {
+	if s.dev.start != nil {
+		if started, err := s.startNow(l); started {
+			return err
+		}
+	}
 	kept := *l
 	kept.Args = bytes.Clone(l.Args)
 	origin := device.Here()
@@ -162,8 +192,14 @@ func (s *stream) Launch(l *device.Launch) error {
 }
 
 func (s *stream) Wait(ctx context.Context) error {
-	if s.isClosed() {
+	s.mu.Lock()
+	closed, idle, err := s.closed, !s.serving, s.err
+	s.mu.Unlock()
+	switch {
+	case closed:
 		return device.ErrClosed
+	case idle:
+		return err
 	}
 	return s.drain(ctx)
 }

@@ -126,6 +126,15 @@ func (m *machine) StoreVector(size int64, to lanes.Address, x, mask reg) {
 	}))
 }
 
+func (m *machine) Stream(to lanes.Address, x reg) {
+	m.streams = true
+	m.f.Add(accessing(to, x, 0, func(o *operands, at operand) { m.avx(vmovntTo, o.Reg(2), 0, at) }))
+}
+
+func (m *machine) Prefetch(a lanes.Address) {
+	m.f.Add(accessing(a, 0, 0, func(_ *operands, at operand) { m.legacy(prefetch, 1, at) }))
+}
+
 // pack brings the low bytes of an AVX2 register's lanes together: within each half, and then the halves.
 func (m *machine) pack(size int64, x reg) reg {
 	bytes, words := make([]byte, 32), make([]byte, 32)

@@ -16,6 +16,7 @@ var (
 	withByte, withWord = opcode{"", 0, plain, 0x83, false}, opcode{"", 0, plain, 0x81, false}
 	shiftByByte        = opcode{"", 0, plain, 0xc1, false}
 	onAccumulator      = opcode{"", 0, plain, 0xf7, false}
+	prefetch           = opcode{"", 0, t0F, 0x18, false}
 	indirect           = opcode{"", 0, plain, 0xff, false}
 )
 
@@ -147,6 +148,7 @@ var (
 	vpmuludq, vpmuldq  = opcode{"vpmuludq", p66, t0F, 0xf4, true}, opcode{"vpmuldq", p66, t38, 0x28, true}
 	vmovu, vmovuTo     = byPrefix("vmovu", 0x10), byPrefix("vmovu", 0x11)
 	vmin, vmax, vcmp   = byPrefix("vmin", 0x5d), byPrefix("vmax", 0x5f), byPrefix("vcmp", 0xc2)
+	vmovntTo           = opcode{"vmovntps", 0, t0F, 0x2b, false}
 	vfmadd132          = byWidth("vfmadd132ps", "vfmadd132pd", p66, t38, 0x98)
 	vfmadd213          = byWidth("vfmadd213ps", "vfmadd213pd", p66, t38, 0xa8)
 	vfmadd231          = byWidth("vfmadd231ps", "vfmadd231pd", p66, t38, 0xb8)

@@ -32,7 +32,7 @@ func (a Address) lane(lane Reg, size int64) Address {
 
 func (c *compiler) stashed(i int, t *ir.Type, parts []Reg) source {
 	c.storeParts(t.Size, c.stash(i), parts, nil)
-	return func(lane Reg) Reg { return c.Load(t, c.stash(i).lane(lane, t.Size)) }
+	return func(lane Reg) Reg { return c.Load(t, c.element(c.stash(i), lane, t.Size)) }
 }
 
 func (c *compiler) sources(values []*ir.Value) []source {
@@ -55,8 +55,33 @@ func (c *compiler) sources(values []*ir.Value) []source {
 	return sources
 }
 
-// eachLane calls body for the active lanes in order, and collects what it returns, unless result is nil.
-func (c *compiler) eachLane(sources []source, result *ir.Value, body func(lane Reg, args []Reg) Reg) value {
+// A laneFunc adds the code for one lane, and returns that lane's result if there is to be one.
+type laneFunc func(lane Reg, args []Reg) Reg
+
+// eachLane runs body for the active lanes in order, and collects its results unless result is nil.
+func (c *compiler) eachLane(sources []source, result *ir.Value, body laneFunc) value {
+	return c.collect(sources, result, body, c.activeLanes)
+}
+
+// eachLaneBriefly is eachLane for a body of a few instructions, which is worth a copy for each lane.
+func (c *compiler) eachLaneBriefly(sources []source, result *ir.Value, body laneFunc) value {
+	if c.rare > 0 || c.f.Depth() == 0 || c.unrolled >= maxUnrolled {
+		return c.eachLane(sources, result, body)
+	}
+	c.unrolled++
+	return c.collect(sources, result, body, func(turn func(Reg)) {
+		c.mostly(c.ifSomeAreInactive, func() {
+			for lane := range int64(c.width) {
+				turn(c.Int(lane))
+			}
+		}, func() { c.activeLanes(turn) })
+	})
+}
+
+// maxUnrolled is how many of a kernel's operations eachLaneBriefly copies.
+const maxUnrolled = 16
+
+func (c *compiler) collect(sources []source, result *ir.Value, body laneFunc, visit func(turn func(lane Reg))) value {
 	turn := func(lane Reg) Reg {
 		return body(lane, each(len(sources), func(i int) Reg { return sources[i](lane) }))
 	}
@@ -66,21 +91,33 @@ func (c *compiler) eachLane(sources []source, result *ir.Value, body func(lane R
 		}
 		return value{}
 	}
+	visit(func(lane Reg) {
+		if r := turn(lane); result != nil {
+			t := laneType(result.Type)
+			c.Store(t, c.element(c.stash(resultStash), lane, t.Size), r)
+		}
+	})
+	if result == nil {
+		return value{}
+	}
+	return value{parts: c.loadParts(laneSize(result.Type), c.stash(resultStash), nil)}
+}
+
+func (c *compiler) activeLanes(turn func(lane Reg)) {
 	left, done := c.f.Copy(c.active), c.f.NewLabel()
 	c.f.Loop(true, func(head *mach.Label) {
 		lanes := c.f.Take(left)
-		lane := c.Scalar(ir.OpTrailingZeros, ir.I32, lanes, lanes)
-		if r := turn(lane); result != nil {
-			t := laneType(result.Type)
-			c.Store(t, c.stash(resultStash).lane(lane, t.Size), r)
-		}
+		turn(c.Scalar(ir.OpTrailingZeros, ir.I32, lanes, lanes))
 		c.f.Move(left, c.Scalar(ir.OpAnd, ir.I32, lanes, c.Scalar(ir.OpAdd, ir.I32, lanes, c.Int(-1))))
 		c.Branch(ir.OpEq, ir.I32, left, c.Int(0), done)
 		c.f.Jump(head)
 	})
 	c.f.Mark(done)
-	if result == nil {
-		return value{}
+}
+
+func (c *compiler) element(array Address, lane Reg, size int64) Address {
+	if n, constant := c.f.Immediate(lane); constant {
+		return array.plus(n * size)
 	}
-	return value{parts: c.loadParts(laneSize(result.Type), c.stash(resultStash), nil)}
+	return array.lane(lane, size)
 }

@@ -58,7 +58,7 @@ func widest(p *opt.Program, native int) int {
 	for width > native && (size > maxWideSize || !p.Over && (!isRegular(p.Block, width) || p.Block[0] <= width/2)) {
 		width /= 2
 	}
-	if needsIndependentThreads(p, width) {
+	if s := findShapes(p, width); s.needsIndependentThreads(p.Func) || s.mostlyGathers(p.Func) {
 		return 1
 	}
 	return width
@@ -88,9 +88,12 @@ type compiler struct {
 	first   Reg
 	targets map[target]*landing
 	// resume is where control goes when no lane is left active.
-	resume  *mach.Label
-	scratch []int64 // offsets in the frame
-	rare    int     // how many rarely taken paths enclose the code being added
+	resume *mach.Label
+	// gridStep is what the innermost loop adds to its index, if it strides over the grid.
+	gridStep *ir.Value
+	unrolled int
+	scratch  []int64 // offsets in the frame
+	rare     int     // how many rarely taken paths enclose the code being added
 }
 
 func compile(p *opt.Program, width int, m Machine) (*Code, mach.Cost) {
@@ -210,7 +213,7 @@ func (c *compiler) block(b *ir.Block) {
 		case op == ir.OpPoll: // Go ends the launch if a thread has panicked
 			c.Switch()
 		case op == ir.OpStore:
-			c.store(c.locate(in.Args[0]), in.Args[1])
+			c.store(c.locate(in.Args[0]), in.Args[1], in.Flags&ir.Streaming != 0)
 		default:
 			c.bind(in.Result(), c.memory(in))
 		}

@@ -88,6 +88,9 @@ type Vectors interface {
 	// Those of 4 or 8 bytes may have a mask, and then touch no other memory.
 	LoadVector(size int64, from Address, mask Reg) Reg
 	StoreVector(size int64, to Address, x, mask Reg)
+	// Stream is StoreVector past the caches, of 4-byte or 8-byte elements at a multiple of 64.
+	Stream(to Address, x Reg)
+	Prefetch(Address)
 	// Gather loads a register of 4-byte or 8-byte elements. It takes the address's signed index from as
 	// many vectors as that needs, whose lanes are no smaller than the elements.
 	Gather(size int64, from Address, index []Reg, indexSize int64, mask Reg) Reg

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-gpu/weft/internal/ir"
+	"github.com/weft-gpu/weft/internal/opt"
 	"github.com/weft-gpu/weft/internal/target/mach"
 )
 
@@ -21,7 +22,11 @@ func (c *compiler) memory(in *ir.Instr) value {
 	arguments := unsafe.Sizeof(Context{}) + uintptr(in.Int)
 	switch t := in.Result().Type; in.Op {
 	case ir.OpLoad:
-		return c.load(c.locate(in.Args[0]), in.Result())
+		p := c.locate(in.Args[0])
+		if c.gridStep != nil && p.stride > 0 && c.roots.Space(in.Args[0]) == opt.Global {
+			c.prefetch(p)
+		}
+		return c.load(p, in.Result())
 	case ir.OpArg:
 		if isFloat(t) {
 			return single(t, c.Load(t, c.inContext(arguments)))
@@ -43,6 +48,21 @@ func (c *compiler) memory(in *ir.Instr) value {
 		return value{parts: each(len(offsets), func(i int) Reg { return c.Vector(ir.OpAdd, ir.I64, all, offsets[i]) })}
 	}
 	return c.step(in)
+}
+
+const cacheLine = 64
+
+// prefetch asks for what a later turn will read. The processor cannot foresee a stride of many pages.
+func (c *compiler) prefetch(p place) {
+	const turnsAhead, mostLines = 4, 8
+	step := c.one(c.gridStep)
+	if c.gridStep.Type != ir.I64 {
+		step = c.Extend(ir.OpSExt, c.gridStep.Type, step)
+	}
+	ahead := Address{Base: c.advance(p.Base, step, turnsAhead*int64(p.stride)), Offset: p.Offset}
+	for at := int64(0); at < min(int64(c.width)*int64(p.stride), mostLines*cacheLine); at += cacheLine {
+		c.Prefetch(ahead.plus(at))
+	}
 }
 
 // step is a field or an index.
@@ -161,7 +181,7 @@ func (c *compiler) load(p place, result *ir.Value) value {
 	t := memoryType(result.Type)
 	oneByOne := func() []Reg {
 		address := c.addresses(p)
-		return c.eachLane(nil, result, func(lane Reg, _ []Reg) Reg { return c.Load(t, address(lane)) }).parts
+		return c.eachLaneBriefly(nil, result, func(lane Reg, _ []Reg) Reg { return c.Load(t, address(lane)) }).parts
 	}
 	switch {
 	case p.stride == uniform:
@@ -198,11 +218,11 @@ func (c *compiler) gather(p place, size int64) []Reg {
 	return each(len(masks), func(i int) Reg { return c.Gather(size, p.Address, p.index[i*n:][:n], p.indexSize, masks[i]) })
 }
 
-func (c *compiler) store(p place, v *ir.Value) {
+func (c *compiler) store(p place, v *ir.Value, streaming bool) {
 	t := memoryType(v.Type)
 	oneByOne := func() {
 		address := c.addresses(p)
-		c.eachLane(c.sources([]*ir.Value{v}), nil, func(lane Reg, args []Reg) Reg {
+		c.eachLaneBriefly(c.sources([]*ir.Value{v}), nil, func(lane Reg, args []Reg) Reg {
 			c.Store(t, address(lane), args[0])
 			return 0
 		})
@@ -214,12 +234,40 @@ func (c *compiler) store(p place, v *ir.Value) {
 		oneByOne()
 	default:
 		parts := c.parts(v)
-		c.mostly(c.ifSomeAreInactive, func() { c.storeParts(t.Size, p.Address, parts, nil) }, func() {
+		c.mostly(c.ifSomeAreInactive, func() { c.storeAll(t.Size, p.Address, parts, streaming) }, func() {
 			if t.Size < 4 {
 				oneByOne()
 			} else {
-				c.storeParts(t.Size, p.Address, parts, c.activeMasks(t.Size))
+				c.storeSome(t.Size, p.Address, parts)
 			}
 		})
+	}
+}
+
+func (c *compiler) storeAll(size int64, to Address, parts []Reg, streaming bool) {
+	if !streaming || size < 4 || int64(c.width)*size < cacheLine {
+		c.storeParts(size, to, parts, nil)
+		return
+	}
+	c.mostly(func(l *mach.Label) { c.Branch(ir.OpAnd, ir.I32, c.AddressOf(to), c.Int(cacheLine-1), l) }, func() {
+		for i, part := range parts {
+			c.Stream(c.partAt(to, size, i), part)
+		}
+	}, func() { c.storeParts(size, to, parts, nil) })
+}
+
+// storeSome uses a mask only for the parts that need one: some processors take 20 times as long then.
+func (c *compiler) storeSome(size int64, to Address, parts []Reg) {
+	lanes := c.VectorBytes() / size
+	for i, part := range parts {
+		whole, some, done := c.Int(1<<lanes-1), c.f.NewLabel(), c.f.NewLabel()
+		own := c.Scalar(ir.OpAnd, ir.I32, c.Scalar(ir.OpShrU, ir.I32, c.active, c.Int(int64(i)*lanes)), whole)
+		c.Branch(ir.OpEq, ir.I32, own, c.Int(0), done)
+		c.Branch(ir.OpNe, ir.I32, own, whole, some)
+		c.StoreVector(size, c.partAt(to, size, i), part, 0)
+		c.f.Jump(done)
+		c.f.Mark(some)
+		c.StoreVector(size, c.partAt(to, size, i), part, c.Masks(size, own, 1)[0])
+		c.f.Mark(done)
 	}
 }

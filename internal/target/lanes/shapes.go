@@ -177,8 +177,7 @@ func variableSize(v *ir.Instr) int64 { return ir.AlignUp(v.Type.Size, 8) }
 
 // needsIndependentThreads reports whether a thread might wait for one that its gang has set aside: in a
 // loop around an atomic, or at a barrier that the other is going to miss.
-func needsIndependentThreads(p *opt.Program, width int) bool {
-	s := findShapes(p, width)
+func (s *shapes) needsIndependentThreads(f *ir.Func) bool {
 	var visit func(b *ir.Block, apart bool) bool
 	visit = func(b *ir.Block, apart bool) bool {
 		return slices.ContainsFunc(b.Instrs, func(in *ir.Instr) bool {
@@ -194,7 +193,31 @@ func needsIndependentThreads(p *opt.Program, width int) bool {
 			return slices.ContainsFunc(in.Blocks, func(b *ir.Block) bool { return visit(b, inner) })
 		})
 	}
-	return visit(p.Func.Body, false)
+	return visit(f.Body, false)
+}
+
+// mostlyGathers reports whether every loop is one in which each thread walks its own memory for its own
+// number of turns, doing little else. One thread at a time is faster then.
+func (s *shapes) mostlyGathers(f *ir.Func) (found bool) {
+	const instrsPerGather = 8
+	for loop := range f.Body.All() {
+		if loop.Op.Has(ir.Convergent) {
+			return false
+		}
+		if loop.Op != ir.OpLoop {
+			continue
+		}
+		var gathers int64
+		for in := range loop.All() {
+			if in.Op == ir.OpLoad && s.shape(in.Args[0]) == varying {
+				gathers++
+			}
+		}
+		if found = s.masked[target{loop, false}] && gathers*instrsPerGather >= s.sizes[loop.Blocks[0]]; !found {
+			return false
+		}
+	}
+	return found
 }
 
 func spins(loop *ir.Instr) bool {

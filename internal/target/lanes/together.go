@@ -133,7 +133,11 @@ func (c *compiler) atomic(in *ir.Instr) {
 		result = in.Result()
 	}
 	address := c.addresses(c.locate(in.Args[0]))
-	old := c.eachLane(c.sources(in.Args[1:len(in.Args)-2]), result, func(lane Reg, args []Reg) Reg {
+	eachLane := c.eachLane
+	if c.roots.Space(in.Args[0]) == opt.Shared {
+		eachLane = c.eachLaneBriefly
+	}
+	old := eachLane(c.sources(in.Args[1:len(in.Args)-2]), result, func(lane Reg, args []Reg) Reg {
 		var operands [2]Reg
 		for i, arg := range args {
 			if operands[i] = arg; isFloat(t) {
