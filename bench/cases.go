@@ -240,7 +240,7 @@ func prepareMatmul(launch func(s *weft.Stream, _ weft.Config, c, a, b floats, n 
 func (g *rig) strideBlocks(n int) weft.Config {
 	most := 4096
 	if g.onCPU {
-		most = blocksPerCore * cores()
+		most = 4099 // a stride of a power of two would crowd into a few of the caches' sets
 	}
 	return weft.Grid(weft.Dim{X: min(n/1024+1, most)}, weft.Dim{X: kernels.Threads})
 }

@@ -10,8 +10,7 @@ import (
 )
 
 const (
-	blocksPerCore = 4 // for kernels whose threads step through an array
-	manyCores     = 8
+	manyCores = 8
 
 	launchName  = "runtime/launch-and-wait"
 	compileName = "runtime/first-launch-cold"

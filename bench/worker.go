@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -36,7 +37,9 @@ func (w *worker) start() (err error) {
 	process := exec.Command(w.path)
 	process.Env = append(process.Environ(), w.env...)
 	w.stderr.Reset()
-	process.Stderr = &w.stderr
+	if process.Stderr = &w.stderr; os.Getenv("WEFT_DUMP") != "" {
+		process.Stderr = os.Stderr
+	}
 	if w.requests, err = process.StdinPipe(); err != nil {
 		return err
 	}

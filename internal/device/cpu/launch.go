@@ -19,9 +19,10 @@ type launch struct {
 	ctx  context.Context
 	call jit.Call
 
-	piece, piecesInRow int64 // of Over
-	units, workers     int64
-	next               atomic.Int64
+	// The units of Over go down each band of rows before they go along it.
+	piece, piecesInRow, band, rows int64
+	units, workers                 int64
+	next                           atomic.Int64
 
 	first   worker
 	helpers sync.WaitGroup
@@ -33,6 +34,7 @@ const (
 	alone = 10 * time.Microsecond
 	// A worker takes one in so many of its share of what is left, so the last pieces are small.
 	claimsPerShare = 4
+	rowsInBand     = 32
 )
 
 type starter struct {
@@ -98,8 +100,11 @@ func (l *launch) divide() error {
 		rows, length, width := int64(l.Extent[1])*int64(l.Extent[2]), int64(l.Extent[0]), int64(l.Width)
 		pieces := (unitsPerWorker*l.workers + rows - 1) / rows
 		l.piece = (length + pieces*width - 1) / (pieces * width) * width
+		if l.band = 1; l.WalksColumns {
+			l.piece, l.band = width, min(rows, rowsInBand)
+		}
 		l.piecesInRow = (length + l.piece - 1) / l.piece
-		l.units = rows * l.piecesInRow
+		l.rows, l.units = rows, rows*l.piecesInRow
 	}
 	if size := l.memorySize(); size > largeMemory {
 		return roomFor(size * min(l.workers, l.units))

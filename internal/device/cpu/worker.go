@@ -27,7 +27,7 @@ type worker struct {
 }
 
 const (
-	// fuel lasts about 100 µs.
+	// fuel lasts from 10 to 100 µs.
 	fuel, briefFuel = 1 << 17, 1 << 12
 	cacheLine       = 64
 	largeMemory     = 16 << 20
@@ -143,6 +143,11 @@ func (w *worker) begin() bool {
 	if w.Over {
 		row, piece := w.from/w.piecesInRow, w.from%w.piecesInRow
 		n := min(w.to-w.from, w.piecesInRow-piece)
+		if w.band > 1 {
+			top := row - row%w.band
+			rank, height := w.from-top*w.piecesInRow, min(w.band, w.rows-top)
+			row, piece, n = top+rank%height, rank/height, 1
+		}
 		c.Block = [3]int64{piece * w.piece, row % int64(w.Extent[1]), row / int64(w.Extent[1])}
 		c.End, w.from = min((piece+n)*w.piece, int64(w.Extent[0])), w.from+n
 	} else {

@@ -94,7 +94,9 @@ func (d *hostDevice) alloc(size int) (device.Memory, error) {
 	}
 	// Whole cache lines, which Go's size classes then align.
 	const line = 64
-	p := unsafe.Pointer(&make([]byte, (size+line-1)&^(line-1))[0])
+	memory := make([]byte, (size+line-1)&^(line-1))
+	preferHugePages(memory)
+	p := unsafe.Pointer(&memory[0])
 	return device.Memory{Addr: uint64(uintptr(p)), Size: size, Host: p}, nil
 }
 

@@ -107,19 +107,18 @@ func (c *compiler) rsqrt(parts []Reg) []Reg {
 	constant := func(x float32) Reg { return c.ramp(4, int64(math.Float32bits(x)), 0) }
 	do := func(op ir.Op, args ...Reg) Reg { return c.Vector(op, ir.F32, args...) }
 	isFinite := func(root Reg) Reg { return do(ir.OpFLt, root, constant(math.MaxFloat32)) }
-	var all Reg
-	results := each(len(parts), func(i int) Reg {
-		y := do(ir.OpRsqrt, parts[i])
-		root := do(ir.OpFMul, parts[i], y)
-		excess := do(ir.OpFMA, root, y, constant(-1))
-		r := do(ir.OpFMA, do(ir.OpFMul, y, excess), do(ir.OpFMA, excess, constant(0.375), constant(-0.5)), y)
-		if ordinary := isFinite(root); i == 0 {
-			all = ordinary
-		} else {
-			all = c.Logic(ir.OpAnd, all, ordinary)
-		}
-		return c.f.Copy(r)
-	})
+	// Each step is done for all parts, so that their latencies overlap.
+	n := len(parts)
+	y := each(n, func(i int) Reg { return do(ir.OpRsqrt, parts[i]) })
+	root := each(n, func(i int) Reg { return do(ir.OpFMul, parts[i], y[i]) })
+	all := isFinite(root[0])
+	for _, r := range root[1:] {
+		all = c.Logic(ir.OpAnd, all, isFinite(r))
+	}
+	excess := each(n, func(i int) Reg { return do(ir.OpFMA, root[i], y[i], constant(-1)) })
+	step := each(n, func(i int) Reg { return do(ir.OpFMul, y[i], excess[i]) })
+	factor := each(n, func(i int) Reg { return do(ir.OpFMA, excess[i], constant(0.375), constant(-0.5)) })
+	results := each(n, func(i int) Reg { return c.f.Copy(do(ir.OpFMA, step[i], factor[i], y[i])) })
 	bits, full := c.Bits(4, all), c.Int(1<<(c.VectorBytes()/4)-1)
 	c.rarely(func(l *mach.Label) { c.Branch(ir.OpNe, ir.I32, bits, full, l) }, func() {
 		for i, r := range results {

@@ -151,8 +151,9 @@ func (c *compiler) loop(in *ir.Instr) {
 	body := in.Blocks[0]
 	l := c.open(target{in, true})
 	c.scoped(func() { c.carry(in.Args, body.Params, l) })
-	defer func(outer *ir.Value) { c.gridStep = outer }(c.gridStep)
-	c.gridStep = c.stepOverGrid(in)
+	defer func(outer bool) { c.takesTurns = outer }(c.takesTurns)
+	strides := c.stridesOverGrid(in)
+	c.takesTurns = strides || synchronizes(body)
 	c.f.Loop(false, func(head *mach.Label) {
 		for i, p := range body.Params {
 			c.bind(p, c.carried(p, each(len(l.carriers[i]), func(j int) Reg { return c.f.Take(l.carriers[i][j]) })))
@@ -161,32 +162,26 @@ func (c *compiler) loop(in *ir.Instr) {
 			c.f.Move(l.arrived, c.Int(0))
 		}
 		c.within(l, func() { c.block(body) })
-		if c.gridStep != nil && c.program.Block != [3]int{c.width, 1, 1} { // together, the gangs read consecutive memory
+		if strides && c.program.Block != [3]int{c.width, 1, 1} { // together, the gangs read consecutive memory
 			c.Switch()
 		}
 		c.again(head, body)
 	})
 }
 
-// stepOverGrid returns what a loop adds to a thread's index, if that depends on the size of the grid.
-func (c *compiler) stepOverGrid(loop *ir.Instr) *ir.Value {
-	next := loop.Blocks[0].Last()
+func synchronizes(b *ir.Block) bool {
+	return slices.ContainsFunc(b.Instrs, func(in *ir.Instr) bool { return in.Op == ir.OpSync })
+}
+
+// stridesOverGrid reports whether a loop adds to a thread's index something that depends on the grid's size.
+func (c *compiler) stridesOverGrid(loop *ir.Instr) bool {
 	var fromGrid func(v *ir.Value, depth int) bool
 	fromGrid = func(v *ir.Value, depth int) bool {
 		return v.Op() == ir.OpGridDim || depth > 0 && v.Op().IsArithmetic() &&
 			slices.ContainsFunc(v.Def.Args, func(arg *ir.Value) bool { return fromGrid(arg, depth-1) })
 	}
-	for _, v := range next.Args {
-		if next.Op != ir.OpContinue || next.Target != loop || c.shape(v) != 1 || v.Op() != ir.OpAdd {
-			continue
-		}
-		for _, step := range v.Def.Args {
-			if c.shape(step) == uniform && c.values[step.ID].scalar != 0 && fromGrid(step, 3) {
-				return step
-			}
-		}
-	}
-	return nil
+	next := loop.Blocks[0].Last()
+	return next.Op == ir.OpContinue && slices.ContainsFunc(next.Args, func(v *ir.Value) bool { return c.shape(v) == 1 && fromGrid(v, 4) })
 }
 
 func (c *compiler) carry(values, receivers []*ir.Value, l *landing) {

@@ -19,6 +19,8 @@ type Code struct {
 	Start     int // where a gang begins
 	Width     int // threads in a gang
 	FrameSize int64
+	// WalksColumns tells that a loop reads down a matrix, so the gangs of neighbouring rows read the same memory.
+	WalksColumns bool
 	// Sites lists the checks and prints. The values of the one that Context.Site names are 8 bytes each,
 	// at ValuesAt in the frame.
 	Sites    []Site
@@ -89,11 +91,11 @@ type compiler struct {
 	targets map[target]*landing
 	// resume is where control goes when no lane is left active.
 	resume *mach.Label
-	// gridStep is what the innermost loop adds to its index, if it strides over the grid.
-	gridStep *ir.Value
-	unrolled int
-	scratch  []int64 // offsets in the frame
-	rare     int     // how many rarely taken paths enclose the code being added
+	// takesTurns tells that other gangs run between two runs of the code being added.
+	takesTurns bool
+	unrolled   int
+	scratch    []int64 // offsets in the frame
+	rare       int     // how many rarely taken paths enclose the code being added
 }
 
 func compile(p *opt.Program, width int, m Machine) (*Code, mach.Cost) {
@@ -102,6 +104,7 @@ func compile(p *opt.Program, width int, m Machine) (*Code, mach.Cost) {
 		roots: opt.FindRoots(p.Func), over: p.Over, width: width,
 		values: make([]value, p.Func.NumValues()), targets: map[target]*landing{}, forms: forms{known: map[formKey][]Reg{}},
 	}
+	c.takesTurns = synchronizes(p.Func.Body)
 	c.survey()
 	if c.over {
 		c.row()

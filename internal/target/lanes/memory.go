@@ -23,9 +23,10 @@ func (c *compiler) memory(in *ir.Instr) value {
 	switch t := in.Result().Type; in.Op {
 	case ir.OpLoad:
 		p := c.locate(in.Args[0])
-		if c.gridStep != nil && p.stride > 0 && c.roots.Space(in.Args[0]) == opt.Global {
+		if c.takesTurns && p.stride > 0 && c.roots.Space(in.Args[0]) == opt.Global {
 			c.prefetch(p)
 		}
+		c.code.WalksColumns = c.code.WalksColumns || p.stride > 0 && c.movesByRows(in.Args[0])
 		return c.load(p, in.Result())
 	case ir.OpArg:
 		if isFloat(t) {
@@ -50,16 +51,30 @@ func (c *compiler) memory(in *ir.Instr) value {
 	return c.step(in)
 }
 
+// movesByRows reports whether an Over kernel's loop computes p from a product of two variables.
+func (c *compiler) movesByRows(p *ir.Value) bool {
+	for ; c.over && p.Op() == ir.OpIndex; p = p.Arg(0) {
+		i := p.Arg(1)
+		if i.Op() == ir.OpSExt {
+			i = i.Arg(0)
+		}
+		if i.Op() == ir.OpMul && !i.Arg(1).Const && c.values[i.ID].depth > 1 {
+			return true
+		}
+	}
+	return false
+}
+
 const cacheLine = 64
 
-// prefetch asks for what a later turn will read. The processor cannot foresee a stride of many pages.
+// prefetch asks for what this load will soon read, if it goes on as it did since the last time. The
+// processor cannot tell the strides of a block's gangs apart, nor follow them across pages.
 func (c *compiler) prefetch(p place) {
-	const turnsAhead, mostLines = 4, 8
-	step := c.one(c.gridStep)
-	if c.gridStep.Type != ir.I64 {
-		step = c.Extend(ir.OpSExt, c.gridStep.Type, step)
-	}
-	ahead := Address{Base: c.advance(p.Base, step, turnsAhead*int64(p.stride)), Offset: p.Offset}
+	const turnsAhead, mostLines = 3, 8
+	last := c.inFrame(uintptr(c.f.Reserve(8, 8)))
+	step := c.Scalar(ir.OpSub, ir.I64, p.Base, c.Load(ir.I64, last))
+	c.Store(ir.I64, last, p.Base)
+	ahead := Address{Base: c.advance(p.Base, step, turnsAhead), Offset: p.Offset}
 	for at := int64(0); at < min(int64(c.width)*int64(p.stride), mostLines*cacheLine); at += cacheLine {
 		c.Prefetch(ahead.plus(at))
 	}

@@ -18,7 +18,7 @@ type Assembler interface {
 	Jump(*Label)
 }
 
-// Cost estimates how often a function's instructions run, and how many of those are spills and reloads.
+// Cost estimates how often a function's instructions run, and how often a vector or a mask must give way to another.
 type Cost struct{ Instrs, Spills int64 }
 
 // state says what the real registers hold. A register that is in none is at its home.
@@ -119,17 +119,10 @@ func (a *allocator) home(r Reg) Place {
 	return reg.home
 }
 
-func (a *allocator) transfer(c Class, dst, src Place) {
-	if c != Scalar && (dst.Area == Frame || src.Area == Frame) {
-		a.cost.Spills += a.weight()
-	}
-	a.asm.Move(c, dst, src)
-}
-
 // save brings the home of what n holds up to date.
 func (a *allocator) save(c Class, n int8) {
 	if a.dirty[c]&(1<<n) != 0 {
-		a.transfer(c, a.home(a.holds[c][n]), inRegister(n))
+		a.asm.Move(c, a.home(a.holds[c][n]), inRegister(n))
 		a.dirty[c] &^= 1 << n
 	}
 }
@@ -175,6 +168,9 @@ func (a *allocator) claim(c Class) int8 {
 				best, farthest = int8(n), d
 			}
 		}
+		if c != Scalar && !a.regs[a.holds[c][best]].fixed {
+			a.cost.Spills += a.weight()
+		}
 		a.evict(c, best)
 	}
 	a.busy[c] |= 1 << best
@@ -211,7 +207,7 @@ func (a *allocator) copy(in *Instr) {
 		if n = a.find(c, in.Def); n < 0 {
 			n = a.claim(c)
 		}
-		a.transfer(c, inRegister(n), from)
+		a.asm.Move(c, inRegister(n), from)
 	}
 	a.define(in.Def, n)
 }
@@ -291,7 +287,7 @@ func (a *allocator) loadOperands(in *Instr, tied int, o *Operands) {
 			inMemory = 0
 		default:
 			n := a.claim(c)
-			a.transfer(c, inRegister(n), o.Uses[i])
+			a.asm.Move(c, inRegister(n), o.Uses[i])
 			o.Uses[i], a.holds[c][n] = inRegister(n), r
 		}
 	}
@@ -303,7 +299,7 @@ func (a *allocator) result(in *Instr, tied int, o *Operands) int8 {
 		r := in.Uses[tied]
 		if o.Uses[tied] = a.place(r); !a.isSpent(r) {
 			n := a.claim(c)
-			a.transfer(c, inRegister(n), o.Uses[tied])
+			a.asm.Move(c, inRegister(n), o.Uses[tied])
 			o.Uses[tied] = inRegister(n)
 		}
 		return o.Reg(tied)

@@ -85,7 +85,7 @@ func (a *allocator) shuffle(c Class, l *Label) {
 				continue
 			}
 			if to := want.find(c, r); a.holds[c][to] == 0 {
-				a.transfer(c, inRegister(to), inRegister(int8(n)))
+				a.asm.Move(c, inRegister(to), inRegister(int8(n)))
 				a.define(r, to)
 				moved = true
 			} else {
@@ -101,7 +101,7 @@ func (a *allocator) shuffle(c Class, l *Label) {
 	}
 	for n, r := range want.holds[c] {
 		if r != 0 && a.holds[c][n] != r {
-			a.transfer(c, inRegister(int8(n)), a.home(r))
+			a.asm.Move(c, inRegister(int8(n)), a.home(r))
 		}
 	}
 }
@@ -110,7 +110,7 @@ func (a *allocator) shuffle(c Class, l *Label) {
 func (a *allocator) breakCycle(c Class, n int8, want *state) {
 	for free := a.asm.Registers(c); free != 0; free &= free - 1 {
 		if spare := int8(bits.TrailingZeros32(free)); a.holds[c][spare] == 0 && want.holds[c][spare] == 0 {
-			a.transfer(c, inRegister(spare), inRegister(n))
+			a.asm.Move(c, inRegister(spare), inRegister(n))
 			a.define(a.holds[c][n], spare)
 			return
 		}
