@@ -232,7 +232,7 @@ func (q *queue) shut(reason error) error {
 	err := q.backend.Close()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.learn(err); q.seen || errors.Is(q.failure, device.ErrClosed) {
+	if q.learn(err); q.seen || errors.Is(q.failure, device.ErrClosed) || errors.Is(q.failure, errDeviceClosed) {
 		return nil
 	}
 	return q.failure

@@ -26,6 +26,8 @@ func scaleFor(dev *weft.Device) scale {
 	switch dev.Name() {
 	case "debug":
 		return scale{elements: 1 << 20, matrix: 160, width: 800, height: 450, runs: 1}
+	case "cpu":
+		return scale{elements: 1 << 23, matrix: 512, width: 1280, height: 720, warmUps: 1, runs: 5}
 	case "sim":
 		return scale{elements: 1 << 16, matrix: 48, width: 160, height: 90, warmUps: 1, runs: 1}
 	}

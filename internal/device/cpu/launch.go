@@ -96,7 +96,7 @@ func (l *launch) workTogether() {
 func (l *launch) divide() error {
 	l.units = int64(l.Grid[0]) * int64(l.Grid[1]) * int64(l.Grid[2])
 	if l.Over {
-		const unitsPerWorker = 64
+		const unitsPerWorker = 256
 		rows, length, width := int64(l.Extent[1])*int64(l.Extent[2]), int64(l.Extent[0]), int64(l.Width)
 		pieces := (unitsPerWorker*l.workers + rows - 1) / rows
 		l.piece = (length + pieces*width - 1) / (pieces * width) * width

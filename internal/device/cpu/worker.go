@@ -105,7 +105,7 @@ func (w *worker) placeGangs() {
 
 func (w *worker) work() {
 	for w.advance(fuel) {
-		w.yield()
+		w.yield(w == &w.first)
 	}
 }
 

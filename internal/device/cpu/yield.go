@@ -5,30 +5,32 @@ import (
 	"time"
 )
 
-// A yielder shares a core with the program's other goroutines. Timers and the collector would else wait
-// 10 ms for it, at each of their steps.
-type yielder struct {
-	keepUntil, generousUntil time.Time
-}
-
 const (
-	turn       = 150 * time.Microsecond
+	// Every worker offers its core this often. Timers and the collector would else wait 10 ms at each step.
+	longTurn = time.Millisecond
+	// A launch's first worker does so more often. If all did, they would queue for the scheduler's lock.
+	shortTurn  = 150 * time.Microsecond
 	noticeable = 40 * time.Microsecond // others have wanted the core, and may be collecting
 	greedy     = 5 * time.Millisecond
 	// runtime.GC gives way after every span that it sweeps, so it needs many turns.
 	generousTurns = 128
 )
 
-func (y *yielder) yield() {
-	start := time.Now()
-	if start.Before(y.keepUntil) {
+// A yielder shares a core with the program's other goroutines.
+type yielder struct {
+	keepUntil, generousUntil time.Time
+}
+
+func (y *yielder) yield(first bool) {
+	now, keep, turns := time.Now(), longTurn, 1
+	if now.Before(y.keepUntil) {
 		return
 	}
-	now, turns := start, 1
-	if start.Before(y.generousUntil) {
-		turns = generousTurns
+	if first {
+		if keep = shortTurn; now.Before(y.generousUntil) {
+			turns = generousTurns
+		}
 	}
-	keep := turn
 	for away := time.Duration(0); turns > 0 && away < noticeable; turns-- {
 		before := now
 		runtime.Gosched()

@@ -26,8 +26,8 @@ func TestMissingGPUIsExplained(t *testing.T) {
 		_, err := weft.OpenNamed("cuda")
 		wantError(t, err, reason)
 		dev, err := weft.Open()
-		if must(t, err); dev.Name() != "debug" {
-			t.Errorf("Open gives %v, want debug", dev)
+		if must(t, err); dev.Name() != "cpu" {
+			t.Errorf("Open gives %v, want cpu", dev)
 		}
 	}
 	cuda.UseDriver(t, "/nonexistent/libcuda.so.1")

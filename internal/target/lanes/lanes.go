@@ -93,9 +93,11 @@ type compiler struct {
 	resume *mach.Label
 	// takesTurns tells that other gangs run between two runs of the code being added.
 	takesTurns bool
-	unrolled   int
-	scratch    []int64 // offsets in the frame
-	rare       int     // how many rarely taken paths enclose the code being added
+	// switchesElsewhere tells that gangs do so at more than plain barriers.
+	switchesElsewhere bool
+	unrolled          int
+	scratch           []int64 // offsets in the frame
+	rare              int     // how many rarely taken paths enclose the code being added
 }
 
 func compile(p *opt.Program, width int, m Machine) (*Code, mach.Cost) {

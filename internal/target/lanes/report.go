@@ -8,7 +8,7 @@ import (
 	"github.com/weft-gpu/weft/internal/target/mach"
 )
 
-// survey finds the values that are used, and makes room for those that checks and prints report.
+// survey finds the values that are used and where gangs switch, and makes room for what checks and prints report.
 func (c *compiler) survey() {
 	c.used = make([]bool, c.program.Func.NumValues())
 	most := 0
@@ -16,6 +16,8 @@ func (c *compiler) survey() {
 		for _, arg := range in.Args {
 			c.used[arg.ID] = c.used[arg.ID] || !in.Op.IsPure() || c.used[in.Result().ID]
 		}
+		c.switchesElsewhere = c.switchesElsewhere || in.Op == ir.OpPoll || in.Op == ir.OpSyncCount ||
+			in.Op == ir.OpLoop && c.stridesOverGrid(in) || in.Op.Has(ir.Convergent) && in.Op != ir.OpSync && c.width < MaxWidth
 		if in.Op == ir.OpCheck || in.Op == ir.OpPrint {
 			most = max(most, len(in.Args))
 		}

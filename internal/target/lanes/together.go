@@ -88,7 +88,11 @@ func (c *compiler) collective(in *ir.Instr) {
 	lane := c.Load(ir.I64, c.inFrame(unsafe.Offsetof(Frame{}.Lane)))
 	switch in.Op {
 	case ir.OpSync:
-		c.meet(c.blockGroup(), 0)
+		if c.switchesElsewhere {
+			c.meet(c.blockGroup(), 0)
+		} else {
+			c.Switch() // the others run up to this barrier before the ring comes round
+		}
 	case ir.OpSyncWarp:
 		c.meetWarp(0)
 	case ir.OpSyncCount:
