@@ -25,7 +25,7 @@ func MemoryLimit(bytes int) Option {
 }
 
 // Open opens the device that the environment variable WEFT_DEVICE names, or else the best one: the
-// first NVIDIA GPU, or debug on a machine without one. "weft info" tells why a GPU is not found.
+// first NVIDIA GPU, or cpu on a machine without one. "weft info" tells why a GPU is not found.
 func Open(options ...Option) (*Device, error) {
 	name := os.Getenv("WEFT_DEVICE")
 	if name == "" {
@@ -42,6 +42,7 @@ func Open(options ...Option) (*Device, error) {
 //
 //	cuda     the first NVIDIA GPU that Weft can use
 //	cuda:1   the GPU of that number
+//	cpu      the vector units of all cores
 //	debug    the kernel's Go function itself, for debuggers, coverage and the race detector
 //	sim      an interpreter of the compiled kernel
 //
@@ -84,5 +85,5 @@ func (d *Device) NewStream(options ...StreamOption) *Stream {
 // Close closes d's streams, which waits for their work, and frees its slices. It returns the
 // failures that no wait has returned. It may be repeated.
 //
-// On debug and sim, it stops the work that a [Stream.SyncContext] has just given up on.
+// On cpu, debug and sim, it stops the work that a [Stream.SyncContext] has just given up on.
 func (d *Device) Close() error { return (*core.Device)(d).Close() }

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/weft-gpu/weft"
@@ -196,7 +197,7 @@ func TestConversionsSaturate(t *testing.T) {
 	in := []float64{1e30, math.Inf(1), -1e30, math.Inf(-1), math.NaN(), 300.5, -300.5}
 	want := []saturated{top, top, bottom, bottom, {}, {127, 255, 300, 300, 300, 300, 300, 300}, {-128, 0, -300, 0, -300, 0, -300, 0}}
 	each(t, func(r *trial) {
-		if r.on("debug") {
+		if strings.Contains(r.dev.String(), "Go function") {
 			r.Skip("Go leaves these conversions to the processor")
 		}
 		fromSingle, fromDouble := zeros[saturated](r, len(in)), zeros[saturated](r, len(in))

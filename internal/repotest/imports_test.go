@@ -69,3 +69,10 @@ func TestProgramsLinkNoGenerator(t *testing.T) {
 		}
 	}
 }
+
+func TestBuildTagLeavesPuregoOut(t *testing.T) {
+	linked := shell{root, []string{"CGO_ENABLED=0"}}.run(t, "go", "list", "-tags", "weft_nocuda", "-deps", "./examples/saxpy")
+	if strings.Contains(linked, "purego") || !strings.Contains(linked, "device/cpu") {
+		t.Errorf("want the cpu device and no purego in:\n%s", linked)
+	}
+}
