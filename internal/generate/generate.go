@@ -123,7 +123,7 @@ func (l *loader) asksForNoSource(t *target) bool {
 type errorList []error
 
 func (list *errorList) add(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost error is taken apart
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
 			list.add(part)
 		}

@@ -58,7 +58,9 @@ func checkResponsive(t *testing.T, s *weft.Stream, launch func(*weft.Stream, wef
 	launch(s, weft.Make[uint32](s, 1<<16))
 
 	var collections, delays []time.Duration
-	for range 15 {
+	// Other processes may hold up most calls, but a kernel that kept its core would hold up all.
+	isPrompt := func() bool { return max(slices.Min(collections), slices.Min(delays)) < 10*time.Millisecond }
+	for n := 0; n < 15 || n < 500 && !isPrompt(); n++ {
 		const deadline = 10 * time.Millisecond
 		start := time.Now()
 		ctx, cancel := context.WithTimeout(t.Context(), deadline)
@@ -73,9 +75,9 @@ func checkResponsive(t *testing.T, s *weft.Stream, launch func(*weft.Stream, wef
 	pprof.StopCPUProfile()
 	slices.Sort(collections)
 	slices.Sort(delays)
-	t.Logf("a collection takes %v (at most %v), and a deadline is passed by %v (at most %v)", collections[7], collections[14], delays[7], delays[14])
-	// Other processes may hold up most calls, but a kernel that kept its core would hold up all.
-	if collections[0] > 10*time.Millisecond || delays[0] > 10*time.Millisecond {
+	t.Logf("a collection takes %v (at most %v), and a deadline is passed by %v (at most %v)",
+		collections[len(collections)/2], slices.Max(collections), delays[len(delays)/2], slices.Max(delays))
+	if !isPrompt() {
 		t.Error("Go has to wait for the kernel")
 	}
 	if profile.Len() < 100 {

@@ -132,7 +132,8 @@ func (w *worker) advance(fuel int64) bool {
 
 // begin sets the gangs to the next block, or to as much of a row as the worker has claimed.
 func (w *worker) begin() bool {
-	if w.from == w.to {
+	follows := w.from < w.to // the unit after the last, whose place needs no division
+	if !follows {
 		// The first claims are small, since nothing is known yet about what a unit costs.
 		if w.from, w.to = w.claim(w.most); w.from >= w.to {
 			return false
@@ -140,7 +141,13 @@ func (w *worker) begin() bool {
 		w.most = min(4*w.most, w.units)
 	}
 	c := w.context
-	if w.Over {
+	switch {
+	case w.Over && follows && w.piecesInRow == 1:
+		w.from++
+		if c.Block[1]++; c.Block[1] == int64(w.Extent[1]) {
+			c.Block[1], c.Block[2] = 0, c.Block[2]+1
+		}
+	case w.Over:
 		row, piece := w.from/w.piecesInRow, w.from%w.piecesInRow
 		n := min(w.to-w.from, w.piecesInRow-piece)
 		if w.band > 1 {
@@ -150,7 +157,10 @@ func (w *worker) begin() bool {
 		}
 		c.Block = [3]int64{piece * w.piece, row % int64(w.Extent[1]), row / int64(w.Extent[1])}
 		c.End, w.from = min((piece+n)*w.piece, int64(w.Extent[0])), w.from+n
-	} else {
+	case follows && c.Block[0]+1 < c.GridDim[0]:
+		w.from, c.Block[0] = w.from+1, c.Block[0]+1
+		w.startBlock()
+	default:
 		row := w.from / c.GridDim[0]
 		c.Block, w.from = [3]int64{w.from % c.GridDim[0], row % c.GridDim[1], row / c.GridDim[1]}, w.from+1
 		w.startBlock()

@@ -15,7 +15,7 @@ func systemMemory() uint64 {
 	if unix.Sysinfo(&info) != nil {
 		return fallbackMemory
 	}
-	total := uint64(info.Totalram) * uint64(info.Unit)
+	total := uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // the field has 32 bits on some systems
 
 	files := []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}
 	groups, _ := os.ReadFile("/proc/self/cgroup") // without it, only the root's limits count

@@ -20,10 +20,33 @@ func (c *compiler) arithmetic(in *ir.Instr) value {
 	if in.Args[0].Type == ir.Bool {
 		return c.logic(in)
 	}
+	if bits := c.findLane(in); bits != 0 {
+		return value{scalar: bits}
+	}
 	if parts := c.vectorised(in); parts != nil && parts[0] != 0 {
 		return value{parts: parts, maskSize: laneSize(in.Args[0].Type)}
 	}
 	return c.eachLane(c.sources(in.Args), in.Result(), func(_ Reg, args []Reg) Reg { return c.compute(in, args) })
+}
+
+// findLane compares consecutive numbers with one, as a test for an edge does, or returns zero.
+func (c *compiler) findLane(in *ir.Instr) Reg {
+	if in.Op != ir.OpEq && in.Op != ir.OpNe {
+		return 0
+	}
+	run, wanted := in.Args[0], in.Args[1]
+	if c.shape(run) == uniform {
+		run, wanted = wanted, run
+	}
+	if c.shape(run) != 1 || c.shape(wanted) != uniform {
+		return 0
+	}
+	t := laneType(run.Type)
+	bits := c.Scalar(ir.OpShl, t, c.Int(1), c.Scalar(ir.OpSub, t, c.one(wanted), c.one(run)))
+	if in.Op == ir.OpNe {
+		return c.Scalar(ir.OpXor, ir.I32, bits, c.Int(-1))
+	}
+	return bits
 }
 
 func isConversion(op ir.Op) bool { return op >= ir.OpTrunc && op <= ir.OpBitcast || op == ir.OpFToSRaw }

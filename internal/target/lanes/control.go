@@ -76,33 +76,6 @@ func (c *compiler) construct(in *ir.Instr) {
 	}
 }
 
-// branchIf goes to a label if a uniform condition has the given value.
-func (c *compiler) branchIf(cond *ir.Value, holds bool, to *mach.Label) {
-	op, t, x, y := ir.OpNe, ir.I32, c.one(cond), c.Int(0)
-	if cond.Op().IsIntCompare() {
-		op, t, x, y = cond.Op(), laneType(cond.Arg(0).Type), c.one(cond.Arg(0)), c.one(cond.Arg(1))
-	}
-	switch {
-	case holds:
-	case op == ir.OpEq || op == ir.OpNe:
-		op = ir.OpEq + ir.OpNe - op
-	case op == ir.OpLtS || op == ir.OpLtU:
-		op, x, y = op+1, y, x
-	default:
-		op, x, y = op-1, y, x
-	}
-	c.Branch(op, t, x, y, to)
-}
-
-// lanesWhere returns the active lanes in which a varying condition has the given value.
-func (c *compiler) lanesWhere(cond *ir.Value, holds bool) Reg {
-	lanes := c.Scalar(ir.OpAnd, ir.I32, c.bits(cond), c.active)
-	if holds {
-		return lanes
-	}
-	return c.Scalar(ir.OpXor, ir.I32, lanes, c.active)
-}
-
 // maxColdGuard is the size of a guard's arm that is put out of line.
 const maxColdGuard = 4
 
@@ -118,10 +91,7 @@ func (c *compiler) guard(cond *ir.Value, side bool, arm *ir.Block) {
 		c.f.Mark(end)
 		return
 	}
-	leaving := c.lanesWhere(cond, side)
-	c.Branch(ir.OpAnd, ir.I32, leaving, leaving, start)
-	c.f.Jump(end)
-	c.f.Mark(start)
+	leaving := c.findAny(cond, side, start, end)
 	rest := &landing{label: c.f.NewLabel(), arrived: c.Scalar(ir.OpXor, ir.I32, c.active, leaving)}
 	c.f.Move(c.active, leaving)
 	c.within(rest, func() { c.block(arm) })

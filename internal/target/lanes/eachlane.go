@@ -1,6 +1,8 @@
 package lanes
 
 import (
+	"slices"
+
 	"github.com/weft-gpu/weft/internal/ir"
 	"github.com/weft-gpu/weft/internal/target/mach"
 )
@@ -69,10 +71,11 @@ func (c *compiler) eachLaneBriefly(sources []source, result *ir.Value, body lane
 		return c.eachLane(sources, result, body)
 	}
 	c.unrolled++
-	return c.collect(sources, result, body, func(turn func(Reg)) {
+	return c.collect(sources, result, body, func(turn func(...Reg)) {
 		c.mostly(c.ifSomeAreInactive, func() {
-			for lane := range int64(c.width) {
-				turn(c.Int(lane))
+			// A load may have to wait for an earlier store's address, so several lanes' operands come first.
+			for lanes := range slices.Chunk(each(c.width, func(lane int) Reg { return c.Int(int64(lane)) }), 8/max(len(sources)-1, 1)) {
+				turn(lanes...)
 			}
 		}, func() { c.activeLanes(turn) })
 	})
@@ -81,20 +84,24 @@ func (c *compiler) eachLaneBriefly(sources []source, result *ir.Value, body lane
 // maxUnrolled is how many of a kernel's operations eachLaneBriefly copies.
 const maxUnrolled = 16
 
-func (c *compiler) collect(sources []source, result *ir.Value, body laneFunc, visit func(turn func(lane Reg))) value {
-	turn := func(lane Reg) Reg {
-		return body(lane, each(len(sources), func(i int) Reg { return sources[i](lane) }))
-	}
+func (c *compiler) collect(sources []source, result *ir.Value, body laneFunc, visit func(turn func(lanes ...Reg))) value {
+	operands := func(lane Reg) []Reg { return each(len(sources), func(i int) Reg { return sources[i](lane) }) }
 	if c.width == 1 {
-		if r := turn(c.Int(0)); result != nil {
+		if r := body(c.Int(0), operands(c.Int(0))); result != nil {
 			return single(result.Type, r)
 		}
 		return value{}
 	}
-	visit(func(lane Reg) {
-		if r := turn(lane); result != nil {
-			t := laneType(result.Type)
-			c.Store(t, c.element(c.stash(resultStash), lane, t.Size), r)
+	visit(func(lanes ...Reg) {
+		var args [][]Reg
+		for _, lane := range lanes {
+			args = append(args, operands(lane))
+		}
+		for i, lane := range lanes {
+			if r := body(lane, args[i]); result != nil {
+				t := laneType(result.Type)
+				c.Store(t, c.element(c.stash(resultStash), lane, t.Size), r)
+			}
 		}
 	})
 	if result == nil {
@@ -103,7 +110,7 @@ func (c *compiler) collect(sources []source, result *ir.Value, body laneFunc, vi
 	return value{parts: c.loadParts(laneSize(result.Type), c.stash(resultStash), nil)}
 }
 
-func (c *compiler) activeLanes(turn func(lane Reg)) {
+func (c *compiler) activeLanes(turn func(lanes ...Reg)) {
 	left, done := c.f.Copy(c.active), c.f.NewLabel()
 	c.f.Loop(true, func(head *mach.Label) {
 		lanes := c.f.Take(left)

@@ -16,6 +16,7 @@ type place struct {
 	stride    shape
 	index     []Reg
 	indexSize int64
+	clamped   bool // the index counts up by one, except at an edge
 }
 
 func (c *compiler) memory(in *ir.Instr) value {
@@ -103,7 +104,10 @@ func isScale(size int64) bool { return size == 1 || size == 2 || size == 4 || si
 
 // advance is p + i×size.
 func (c *compiler) advance(p, i Reg, size int64) Reg {
-	if n, ok := c.f.Immediate(i); ok {
+	if n, ok := c.f.Immediate(i); ok || size == 0 {
+		if n*size == 0 {
+			return p
+		}
 		return c.Scalar(ir.OpAdd, ir.I64, p, c.Int(n*size))
 	}
 	if !isScale(size) {
@@ -129,7 +133,7 @@ func (c *compiler) locate(p *ir.Value) place {
 		alike = append(alike, rest.Def)
 	}
 	if rest.Op() != ir.OpIndex || c.shape(rest.Arg(0)) != uniform {
-		return place{Address{Base: c.Int(0), Scale: 1, Offset: offset}, varying, c.parts(p), 8}
+		return place{Address{Base: c.Int(0), Scale: 1, Offset: offset}, varying, c.parts(p), 8, false}
 	}
 	base, i, size := c.one(rest.Arg(0)), rest.Arg(1), rest.Def.Type.Size
 	for _, step := range alike {
@@ -138,32 +142,37 @@ func (c *compiler) locate(p *ir.Value) place {
 	switch at := (Address{Base: base, Scale: size, Offset: offset}); {
 	case !isScale(size):
 		at.Scale = 1
-		return place{at, varying, c.multiply(ir.I64, c.parts(i), size), 8}
+		return place{at, varying, c.multiply(ir.I64, c.parts(i), size), 8, false}
 	case i.Op() == ir.OpSExt && i.Arg(0).Type == ir.I32:
-		return place{at, varying, c.parts(i.Arg(0)), 4}
+		return place{at, varying, c.parts(i.Arg(0)), 4, c.isClamped(i.Arg(0), 8)}
 	default:
-		return place{at, varying, c.parts(i), 8}
+		return place{at, varying, c.parts(i), 8, false}
 	}
 }
 
-// addresses returns a way to get the address of one lane.
-func (c *compiler) addresses(p place) func(lane Reg) Address {
-	switch {
-	case p.stride == uniform:
-		return func(Reg) Address { return p.Address }
-	case p.stride != varying:
-		return func(lane Reg) Address {
-			return Address{Base: c.advance(p.Base, lane, int64(p.stride)), Offset: p.Offset}
-		}
+func (c *compiler) isClamped(v *ir.Value, depth int) bool {
+	if c.shape(v) != varying || depth == 0 {
+		return c.shape(v) == 1
 	}
-	index := c.stashed(addressStash, ir.Int(p.indexSize), p.index)
-	return func(lane Reg) Address {
-		i := index(lane)
-		if p.indexSize == 4 {
-			i = c.Extend(ir.OpSExt, ir.I32, i)
-		}
-		return p.lane(i, p.Scale)
+	switch op := v.Op(); op {
+	case ir.OpMinS, ir.OpMaxS, ir.OpSelect, ir.OpAdd, ir.OpSub:
+		x, y := v.Arg(len(v.Def.Args)-2), v.Arg(len(v.Def.Args)-1)
+		return (op == ir.OpSelect || c.shape(y) == uniform) && c.isClamped(x, depth-1) ||
+			(op == ir.OpSelect || c.shape(x) == uniform && op != ir.OpSub) && c.isClamped(y, depth-1)
 	}
+	return false
+}
+
+// addresses returns the part of an address that differs between lanes, and a way to make the whole of it.
+func (c *compiler) addresses(p place) (source, func(part Reg) Address) {
+	if p.stride != varying {
+		base := func(lane Reg) Reg { return c.advance(p.Base, lane, int64(p.stride)) }
+		return base, func(base Reg) Address { return Address{Base: base, Offset: p.Offset} }
+	}
+	if p.indexSize == 4 {
+		p.index = c.Convert(ir.OpSExt, ir.I32, ir.I64, p.index)
+	}
+	return c.stashed(addressStash, ir.I64, p.index), func(i Reg) Address { return p.lane(i, p.Scale) }
 }
 
 // partAt is the address of part i of consecutive elements.
@@ -194,17 +203,25 @@ func (c *compiler) ifSomeAreInactive(l *mach.Label) {
 
 func (c *compiler) load(p place, result *ir.Value) value {
 	t := memoryType(result.Type)
-	oneByOne := func() []Reg {
-		address := c.addresses(p)
-		return c.eachLaneBriefly(nil, result, func(lane Reg, _ []Reg) Reg { return c.Load(t, address(lane)) }).parts
+	some := func() []Reg {
+		switch {
+		case t.Size < 4:
+			part, address := c.addresses(p)
+			return c.eachLaneBriefly([]source{part}, result, func(_ Reg, args []Reg) Reg { return c.Load(t, address(args[0])) }).parts
+		case p.stride == shape(t.Size):
+			return c.loadParts(t.Size, p.Address, c.activeMasks(t.Size))
+		}
+		return c.gather(p, t.Size)
 	}
+	first, consecutive := p.Address, c.active
 	switch {
 	case p.stride == uniform:
 		return single(t, c.Load(t, p.Address))
-	case p.stride != shape(t.Size) && t.Size < 4:
-		return value{parts: oneByOne()}
+	case p.clamped && p.Scale == t.Size:
+		start := c.First(4, p.index[0])
+		first, consecutive = p.lane(c.Extend(ir.OpSExt, ir.I32, start), p.Scale), c.lanesCountingFrom(start, p.index)
 	case p.stride != shape(t.Size):
-		return value{parts: c.gather(p, t.Size)}
+		return value{parts: some()}
 	}
 	parts := each(c.partCount(laneSize(t)), func(int) Reg { return c.f.NewReg(mach.Vector) })
 	set := func(loaded []Reg) {
@@ -212,14 +229,17 @@ func (c *compiler) load(p place, result *ir.Value) value {
 			c.f.Move(parts[i], part)
 		}
 	}
-	c.mostly(c.ifSomeAreInactive, func() { set(c.loadParts(t.Size, p.Address, nil)) }, func() {
-		if t.Size < 4 {
-			set(oneByOne())
-		} else {
-			set(c.loadParts(t.Size, p.Address, c.activeMasks(t.Size)))
-		}
-	})
+	c.mostly(func(l *mach.Label) { c.Branch(ir.OpNe, ir.I32, consecutive, c.allLanes(), l) },
+		func() { set(c.loadParts(t.Size, first, nil)) }, func() { set(some()) })
 	return value{parts: parts}
+}
+
+// lanesCountingFrom returns the active lanes whose index is start plus their number. If that is all of
+// them, the sum has not wrapped, since each is in bounds.
+func (c *compiler) lanesCountingFrom(start Reg, index []Reg) Reg {
+	all, ramps := c.Broadcast(4, start), c.ramps(4, 1)
+	same := each(len(index), func(i int) Reg { return c.Vector(ir.OpEq, ir.I32, index[i], c.Vector(ir.OpAdd, ir.I32, all, ramps[i])) })
+	return c.Scalar(ir.OpAnd, ir.I32, c.joinBits(4, same), c.active)
 }
 
 func (c *compiler) gather(p place, size int64) []Reg {
@@ -236,9 +256,9 @@ func (c *compiler) gather(p place, size int64) []Reg {
 func (c *compiler) store(p place, v *ir.Value, streaming bool) {
 	t := memoryType(v.Type)
 	oneByOne := func() {
-		address := c.addresses(p)
-		c.eachLaneBriefly(c.sources([]*ir.Value{v}), nil, func(lane Reg, args []Reg) Reg {
-			c.Store(t, address(lane), args[0])
+		part, address := c.addresses(p)
+		c.eachLaneBriefly(append(c.sources([]*ir.Value{v}), part), nil, func(_ Reg, args []Reg) Reg {
+			c.Store(t, address(args[1]), args[0])
 			return 0
 		})
 	}

@@ -26,19 +26,19 @@ func (c *compiler) survey() {
 }
 
 func (c *compiler) check(in *ir.Instr) {
-	cond, failing := in.Args[0], c.active
-	c.rarely(func(l *mach.Label) {
-		if c.shape(cond) == uniform {
-			c.branchIf(cond, false, l)
-		} else {
-			failing = c.lanesWhere(cond, false)
-			c.Branch(ir.OpAnd, ir.I32, failing, failing, l)
-		}
-	}, func() {
-		c.f.Move(c.active, failing)
-		c.report(in, in.Args[1:], Panicked)
-		c.f.Stop()
-	})
+	failed, passed := &mach.Label{Cold: true}, c.f.NewLabel()
+	if cond := in.Args[0]; c.shape(cond) == uniform {
+		c.branchIf(cond, false, failed)
+		c.f.Jump(passed)
+		c.f.Mark(failed)
+	} else {
+		c.f.Move(c.active, c.findAny(cond, false, failed, passed))
+	}
+	c.rare++
+	c.scoped(func() { c.report(in, in.Args[1:], Panicked) })
+	c.rare--
+	c.f.Stop()
+	c.f.Mark(passed)
 }
 
 // report returns to Go with each active lane's values.

@@ -118,7 +118,7 @@ func (c *compiler) shuffle(in *ir.Instr, lane Reg) (result value) {
 	if c.shape(from) == uniform {
 		result = single(t, c.Load(t, values.lane(c.Extend(ir.OpZExt, ir.I32, c.one(from)), t.Size)))
 	} else {
-		result.parts = c.gather(place{values.lane(0, t.Size), varying, c.parts(from), 4}, t.Size)
+		result.parts = c.gather(place{values.lane(0, t.Size), varying, c.parts(from), 4, false}, t.Size)
 	}
 	c.meetWarp(0)
 	return result
@@ -136,19 +136,19 @@ func (c *compiler) atomic(in *ir.Instr) {
 	if len(in.Results) > 0 && c.used[in.Result().ID] {
 		result = in.Result()
 	}
-	address := c.addresses(c.locate(in.Args[0]))
+	part, address := c.addresses(c.locate(in.Args[0]))
 	eachLane := c.eachLane
 	if c.roots.Space(in.Args[0]) == opt.Shared {
 		eachLane = c.eachLaneBriefly
 	}
-	old := eachLane(c.sources(in.Args[1:len(in.Args)-2]), result, func(lane Reg, args []Reg) Reg {
+	old := eachLane(append([]source{part}, c.sources(in.Args[1:len(in.Args)-2])...), result, func(_ Reg, args []Reg) Reg {
 		var operands [2]Reg
-		for i, arg := range args {
+		for i, arg := range args[1:] {
 			if operands[i] = arg; isFloat(t) {
 				operands[i] = c.First(t.Size, arg)
 			}
 		}
-		old := c.update(in, t, address(lane), operands[0], operands[1])
+		old := c.update(in, t, address(args[0]), operands[0], operands[1])
 		if isFloat(t) && result != nil {
 			return c.Broadcast(t.Size, old)
 		}

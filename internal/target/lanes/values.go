@@ -171,13 +171,17 @@ func (c *compiler) bits(v *ir.Value) Reg {
 		if x.parts == nil {
 			return []Reg{c.Scalar(ir.OpSub, ir.I32, c.Int(0), x.scalar)}
 		}
-		bits := c.Bits(x.maskSize, x.parts[0])
-		for i, mask := range x.parts[1:] {
-			shift := c.Int(int64(i+1) * c.VectorBytes() / x.maskSize)
-			bits = c.Scalar(ir.OpOr, ir.I32, bits, c.Scalar(ir.OpShl, ir.I32, c.Bits(x.maskSize, mask), shift))
-		}
-		return []Reg{bits}
+		return []Reg{c.joinBits(x.maskSize, x.parts)}
 	})[0]
+}
+
+func (c *compiler) joinBits(size int64, masks []Reg) Reg {
+	bits := c.Bits(size, masks[0])
+	for i, mask := range masks[1:] {
+		shift := c.Int(int64(i+1) * c.VectorBytes() / size)
+		bits = c.Scalar(ir.OpOr, ir.I32, bits, c.Scalar(ir.OpShl, ir.I32, c.Bits(size, mask), shift))
+	}
+	return bits
 }
 
 // masks returns a bool as masks for lanes of the given size.
