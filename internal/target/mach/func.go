@@ -58,7 +58,7 @@ type Instr struct {
 	Early          bool   // Def is written before the operands are read
 	Pure           bool   // it may be dropped if Def is unused
 	Clobbers       uint32 // scalar registers, which no operand will be in
-	Suspends       bool   // no register keeps its value
+	Suspends       bool   // no register keeps its value, so it has no operands
 	Target         *Label // of a conditional branch
 	Encode         func(*Operands)
 

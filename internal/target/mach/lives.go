@@ -30,6 +30,7 @@ func (f *Func) analyse() analysis {
 			in.Target.loop.start, in.Target.loop.end = in.Target.at, i
 		}
 	}
+	nestLoops(a.code)
 	for i := range a.lives {
 		if a.lives[i].start = unborn; f.regs[i].fixed {
 			a.lives[i].start = -1
@@ -40,8 +41,9 @@ func (f *Func) analyse() analysis {
 	for i, in := range a.code {
 		open = slices.DeleteFunc(open, func(l *loop) bool { return l.end < i })
 		if in.kind == label {
-			cold = in.Target.Cold
-			open = enter(open, in.Target.loop)
+			if cold = in.Target.Cold; in.Target.loop != nil {
+				open = append(open, in.Target.loop)
+			}
 		}
 		for _, l := range open {
 			if !l.minor {
@@ -61,18 +63,24 @@ func (f *Func) analyse() analysis {
 	return a
 }
 
-func enter(open []*loop, l *loop) []*loop {
-	if l == nil {
-		return open
-	}
-	for _, outer := range open {
-		// An inner loop may jump to the outer one's head from before its own end.
-		outer.end = max(outer.end, l.end)
-		if !outer.minor {
-			l.parent, outer.nested = outer, outer.nested || !l.minor && !l.head.Cold
+// nestLoops relates the loops to each other. It may move their ends, so it comes before any life is measured.
+func nestLoops(code []Instr) {
+	var open []*loop
+	for i, in := range code {
+		if in.kind != label || in.Target.loop == nil {
+			continue
 		}
+		l := in.Target.loop
+		open = slices.DeleteFunc(open, func(outer *loop) bool { return outer.end < i })
+		for _, outer := range open {
+			// An inner loop may jump to the outer one's head from before its own end.
+			outer.end = max(outer.end, l.end)
+			if !outer.minor {
+				l.parent, outer.nested = outer, outer.nested || !l.minor && !l.head.Cold
+			}
+		}
+		open = append(open, l)
 	}
-	return append(open, l)
 }
 
 func (a *analysis) mention(r Reg, at int, open []*loop) *life {
