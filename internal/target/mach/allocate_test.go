@@ -49,8 +49,8 @@ func TestBranchSavesWhatItsLabelTakesAsSaved(t *testing.T) {
 		x, end := p.f.Copy(p.pick(Scalar)), p.f.NewLabel()
 		p.add(Instr{Suspends: true})
 		p.add(Instr{Uses: [4]Reg{x}, Target: end})
-		p.f.Move(x, p.f.Fixed(Scalar, Place{Immediate, 99}))
-		p.add(Instr{Target: end})
+		p.f.Move(x, p.f.Fixed(Scalar, Place{Immediate, int64(seed)})) // so that some seeds take the branch
+		p.add(Instr{Uses: [4]Reg{x}, Target: end})
 		p.f.Mark(end)
 		p.add(Instr{Suspends: true})
 		p.add(Instr{Uses: [4]Reg{x}})
