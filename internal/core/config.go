@@ -56,7 +56,8 @@ func Over(n []int) (c Config) {
 		threads, overflow = low, overflow || high != 0 || c.grid[axis] > device.MaxGrid[0]
 	}
 	if overflow || threads > maxOver {
-		c.err = fmt.Errorf("impossible size: Over cannot run %s threads", product(c.extent, len(n)))
+		c.err = fmt.Errorf("impossible size: Over cannot run %s threads: it has at most 2⁴⁸, in 2³¹-1 blocks of %d×%d×%d along each axis",
+			product(c.extent, len(n)), c.block[0], c.block[1], c.block[2])
 	}
 	return c
 }

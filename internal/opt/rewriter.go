@@ -110,12 +110,12 @@ func (r *rewriter) position(pos *ir.Pos) *ir.Pos {
 	if r.caller == nil {
 		return pos
 	}
-	if pos == nil {
-		return r.caller
-	}
 	inlined := r.positions[pos]
 	if inlined == nil {
-		inlined = &ir.Pos{Func: pos.Func, Line: pos.Line, Origin: pos.Origin, Caller: r.caller}
+		inlined = &ir.Pos{Func: r.source, Caller: r.caller} // files keep no lines of library code
+		if pos != nil {
+			inlined.Func, inlined.Line, inlined.Origin = pos.Func, pos.Line, pos.Origin
+		}
 		r.positions[pos] = inlined
 	}
 	return inlined

@@ -130,7 +130,7 @@ func (w *worker) advance(fuel int64) bool {
 	return false
 }
 
-// begin sets the gangs to the next block, or to as much of a row as the worker has claimed.
+// begin sets the gangs to the next block, or to the next rectangle of threads that the worker has claimed.
 func (w *worker) begin() bool {
 	follows := w.from < w.to // the unit after the last, whose place needs no division
 	if !follows {
@@ -142,21 +142,8 @@ func (w *worker) begin() bool {
 	}
 	c := w.context
 	switch {
-	case w.Over && follows && w.piecesInRow == 1:
-		w.from++
-		if c.Block[1]++; c.Block[1] == int64(w.Extent[1]) {
-			c.Block[1], c.Block[2] = 0, c.Block[2]+1
-		}
 	case w.Over:
-		row, piece := w.from/w.piecesInRow, w.from%w.piecesInRow
-		n := min(w.to-w.from, w.piecesInRow-piece)
-		if w.band > 1 {
-			top := row - row%w.band
-			rank, height := w.from-top*w.piecesInRow, min(w.band, w.rows-top)
-			row, piece, n = top+rank%height, rank/height, 1
-		}
-		c.Block = [3]int64{piece * w.piece, row % int64(w.Extent[1]), row / int64(w.Extent[1])}
-		c.End, w.from = min((piece+n)*w.piece, int64(w.Extent[0])), w.from+n
+		w.startRectangle()
 	case follows && c.Block[0]+1 < c.GridDim[0]:
 		w.from, c.Block[0] = w.from+1, c.Block[0]+1
 		w.startBlock()
@@ -170,6 +157,23 @@ func (w *worker) begin() bool {
 	}
 	c.Frame, w.running = address(w.frame(0)), true
 	return true
+}
+
+func (w *worker) startRectangle() {
+	row, piece, left := w.from/w.piecesInRow, w.from%w.piecesInRow, w.to-w.from
+	pieces, rows := int64(1), left
+	switch {
+	case w.band > 1:
+		top := row - row%w.band
+		rank, height := w.from-top*w.piecesInRow, min(w.band, w.rows-top)
+		row, piece, rows = top+rank%height, rank/height, min(left, height-rank%height)
+	case w.piecesInRow > 1:
+		pieces, rows = min(left, w.piecesInRow-piece), 1
+	}
+	c, height := w.context, int64(w.Extent[1])
+	c.Block = [3]int64{piece * w.piece, row % height, row / height}
+	c.End = [2]int64{min((piece+pieces)*w.piece, int64(w.Extent[0])), min(c.Block[1]+rows, height)}
+	w.from += pieces * (c.End[1] - c.Block[1])
 }
 
 func (w *worker) startBlock() {
@@ -195,7 +199,7 @@ func (w *worker) panicked() error {
 			p.Block[axis], p.Thread[axis] = int(c.Block[axis]), int(w.frame(int(w.runningFrame() / w.FrameSize)).Threads[axis][c.Lane])
 			continue
 		}
-		global := int([3]int64{c.Lane, c.Block[1], c.Block[2]}[axis])
+		global := int([3]int64{c.Lane, c.Row, c.Block[2]}[axis])
 		p.Block[axis], p.Thread[axis] = global/size, global%size
 	}
 	return p

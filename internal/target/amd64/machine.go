@@ -31,12 +31,11 @@ type (
 
 type machine struct {
 	encoder
-	f       *mach.Func
-	wide    bool // AVX-512
-	pool    []byte
-	pooled  map[string]int64
-	splats  map[reg]int64 // the constants that repeat 8 bytes
-	streams bool          // whether any store passes the caches
+	f      *mach.Func
+	wide   bool // AVX-512
+	pool   []byte
+	pooled map[string]int64
+	splats map[reg]int64 // the constants that repeat 8 bytes
 	// leave returns to Go.
 	leave *mach.Label
 }
@@ -166,9 +165,6 @@ func (m *machine) Switch() {
 
 func (m *machine) Assemble() (code []byte, start int, cost mach.Cost) {
 	m.Mark(m.leave)
-	if m.streams {
-		m.bytes(0x0f, 0xae, 0xf8) // sfence
-	}
 	m.legacy(movTo.widened(true), frameReg, frameField)
 	m.legacy(movTo.widened(true), fuelReg, fuelField)
 	m.bytes(0xc5, 0xf8, 0x77, 0x5d, 0xc3) // vzeroupper; pop BP; ret

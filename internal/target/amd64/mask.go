@@ -126,8 +126,8 @@ func (m *machine) StoreVector(size int64, to lanes.Address, x, mask reg) {
 	}))
 }
 
+// Stream needs no fence: a worker ends with a locked instruction, which drains these stores too.
 func (m *machine) Stream(to lanes.Address, x reg) {
-	m.streams = true
 	m.f.Add(accessing(to, x, 0, func(o *operands, at operand) { m.avx(vmovntTo, o.Reg(2), 0, at) }))
 }
 

@@ -124,7 +124,10 @@ func (m *machine) shift(op ir.Op, t *ir.Type, x, count reg) reg {
 	if op == ir.OpShrS {
 		return shifted
 	}
-	return m.Choose(m.Scalar(ir.OpLeU, t, count, m.Int(last)), shifted, m.Int(0))
+	return m.scalar(mach.Instr{Uses: uses{shifted, count, m.Int(0)}, Tied: first, Encode: func(o *operands) {
+		m.withImmediate(compare, wide, register(o.Reg(1)), last)
+		m.legacy(cmov(above).widened(wide), o.Def, register(o.Reg(2)))
+	}})
 }
 
 // comparison sets the flags for then.

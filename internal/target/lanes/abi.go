@@ -19,12 +19,12 @@ type Context struct {
 	Frame  uintptr // of the gang that runs next
 	Fuel   int64   // roughly, how many operations may run before the code returns as Busy
 	Status Status
-	// Site and Lane tell who prints or panics. In an Over launch, Lane is the thread's x.
-	Site, Lane int64
+	// Site and Lane tell who prints or panics. In an Over launch, Lane and Row are the thread's x and y.
+	Site, Lane, Row int64
 
-	// Block is the block's index. In an Over launch it is the first thread's, and End is the x past the last.
+	// Block is the block's index. In an Over launch it is the first thread's, and End has the x and y past the last.
 	Block, BlockDim, GridDim [3]int64
-	End                      int64
+	End                      [2]int64
 	Shared                   uintptr
 	Group                    Group
 	Warps                    [32]Warp

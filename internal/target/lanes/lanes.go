@@ -33,9 +33,6 @@ type Site struct {
 	Types []*ir.Type
 }
 
-// maxWideSize is the most instructions in a kernel whose gangs take several registers for each value.
-const maxWideSize = 1500
-
 // Compile compiles a program that was optimised for lanes, and changes it. Each try takes a new machine.
 func Compile(p *opt.Program, newMachine func(*mach.Func) Machine) *Code {
 	expand(p)
@@ -49,26 +46,6 @@ func Compile(p *opt.Program, newMachine func(*mach.Func) Machine) *Code {
 		}
 		width /= 2
 	}
-}
-
-func widest(p *opt.Program, native int) int {
-	size := 0
-	for range p.Func.Body.All() {
-		size++
-	}
-	width := MaxWidth
-	for width > native && (size > maxWideSize || !p.Over && (!isRegular(p.Block, width) || p.Block[0] <= width/2)) {
-		width /= 2
-	}
-	if s := findShapes(p, width); s.needsIndependentThreads(p.Func) || s.mostlyGathers(p.Func) {
-		return 1
-	}
-	return width
-}
-
-// isRegular reports whether the threads of a gang differ only in x.
-func isRegular(block [3]int, width int) bool {
-	return width == 1 || block[0] > 0 && (block[0]%width == 0 || block[1]*block[2] == 1)
 }
 
 // compiler lowers one program for one width of gang.
@@ -86,9 +63,9 @@ type compiler struct {
 	used   []bool  // by ID
 	forms  forms
 	active Reg
-	// first is the x of an Over gang's first thread.
-	first   Reg
-	targets map[target]*landing
+	// first is the x of an Over gang's first thread, and y its row.
+	first, y Reg
+	targets  map[target]*landing
 	// resume is where control goes when no lane is left active.
 	resume *mach.Label
 	// takesTurns tells that other gangs run between two runs of the code being added.
@@ -109,7 +86,7 @@ func compile(p *opt.Program, width int, m Machine) (*Code, mach.Cost) {
 	c.takesTurns = synchronizes(p.Func.Body)
 	c.survey()
 	if c.over {
-		c.row()
+		c.rows()
 	} else {
 		c.gang(c.Load(ir.I64, c.inFrame(unsafe.Offsetof(Frame{}.Active))))
 		c.rarely(func(empty *mach.Label) { c.Spend(c.sizes[p.Func.Body], empty) }, func() { c.Suspend(Busy) })
@@ -144,7 +121,24 @@ func (c *compiler) gang(active Reg) {
 	c.f.Mark(end)
 }
 
-// row runs the gangs of an Over launch along x.
+// overLoops is how many loops enclose an Over kernel.
+const overLoops = 2
+
+// rows runs the gangs of a rectangle of an Over launch.
+func (c *compiler) rows() {
+	next, done := c.f.Copy(c.given(unsafe.Offsetof(Context{}.Block)+8)), c.f.NewLabel()
+	c.f.Loop(false, func(head *mach.Label) {
+		c.y = c.f.Take(next)
+		c.row()
+		c.f.Move(next, c.Scalar(ir.OpAdd, ir.I64, c.y, c.Int(1)))
+		c.Branch(ir.OpEq, ir.I64, next, c.given(unsafe.Offsetof(Context{}.End)+8), done)
+		c.f.Jump(head)
+	})
+	c.f.Mark(done)
+	c.Suspend(Done)
+	c.f.Stop()
+}
+
 func (c *compiler) row() {
 	next, end := c.f.Copy(c.given(unsafe.Offsetof(Context{}.Block))), c.given(unsafe.Offsetof(Context{}.End))
 	done := c.f.NewLabel()
@@ -160,8 +154,6 @@ func (c *compiler) row() {
 		c.again(head, c.program.Func.Body)
 	})
 	c.f.Mark(done)
-	c.Suspend(Done)
-	c.f.Stop()
 }
 
 // rarely adds code that runs, out of line, if test branches.
@@ -246,6 +238,9 @@ func (c *compiler) coordinate(in *ir.Instr) value {
 	}
 	if in.Op == ir.OpGlobalIndex && in.Int == 0 {
 		return value{scalar: c.first}
+	}
+	if in.Op == ir.OpGlobalIndex && in.Int == 1 {
+		return value{scalar: c.y}
 	}
 	return value{scalar: c.given(unsafe.Offsetof(Context{}.Block) + axis)}
 }

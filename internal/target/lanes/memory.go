@@ -59,7 +59,7 @@ func (c *compiler) movesByRows(p *ir.Value) bool {
 		if i.Op() == ir.OpSExt {
 			i = i.Arg(0)
 		}
-		if i.Op() == ir.OpMul && !i.Arg(1).Const && c.values[i.ID].depth > 1 {
+		if i.Op() == ir.OpMul && !i.Arg(1).Const && c.values[i.ID].depth > overLoops {
 			return true
 		}
 	}
@@ -144,23 +144,10 @@ func (c *compiler) locate(p *ir.Value) place {
 		at.Scale = 1
 		return place{at, varying, c.multiply(ir.I64, c.parts(i), size), 8, false}
 	case i.Op() == ir.OpSExt && i.Arg(0).Type == ir.I32:
-		return place{at, varying, c.parts(i.Arg(0)), 4, c.isClamped(i.Arg(0), 8)}
+		return place{at, varying, c.parts(i.Arg(0)), 4, c.isClamped(i, clampDepth)}
 	default:
 		return place{at, varying, c.parts(i), 8, false}
 	}
-}
-
-func (c *compiler) isClamped(v *ir.Value, depth int) bool {
-	if c.shape(v) != varying || depth == 0 {
-		return c.shape(v) == 1
-	}
-	switch op := v.Op(); op {
-	case ir.OpMinS, ir.OpMaxS, ir.OpSelect, ir.OpAdd, ir.OpSub:
-		x, y := v.Arg(len(v.Def.Args)-2), v.Arg(len(v.Def.Args)-1)
-		return (op == ir.OpSelect || c.shape(y) == uniform) && c.isClamped(x, depth-1) ||
-			(op == ir.OpSelect || c.shape(x) == uniform && op != ir.OpSub) && c.isClamped(y, depth-1)
-	}
-	return false
 }
 
 // addresses returns the part of an address that differs between lanes, and a way to make the whole of it.

@@ -57,6 +57,7 @@ func (c *compiler) report(in *ir.Instr, args []*ir.Value, status Status) {
 		}
 		if c.over {
 			lane = c.Scalar(ir.OpAdd, ir.I64, lane, c.first)
+			c.Store(ir.I64, c.inContext(unsafe.Offsetof(Context{}.Row)), c.y)
 		}
 		c.Store(ir.I64, c.inContext(unsafe.Offsetof(Context{}.Lane)), lane)
 		c.Store(ir.I64, c.inContext(unsafe.Offsetof(Context{}.Site)), c.Int(site))

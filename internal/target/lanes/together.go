@@ -1,15 +1,13 @@
 package lanes
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/weft-gpu/weft/internal/ir"
-	"github.com/weft-gpu/weft/internal/opt"
 	"github.com/weft-gpu/weft/internal/target/mach"
 )
 
-// This file has what threads do with each other: barriers, warp operations and atomics.
+// This file has what threads do with each other: barriers and warp operations.
 
 func (c *compiler) blockGroup() Address { return c.inContext(unsafe.Offsetof(Context{}.Group)) }
 
@@ -122,73 +120,4 @@ func (c *compiler) shuffle(in *ir.Instr, lane Reg) (result value) {
 	}
 	c.meetWarp(0)
 	return result
-}
-
-// combiners has what each atomic operation does to an integer and to a float.
-var combiners = map[ir.Op][2]ir.Op{
-	ir.OpAtomicAdd: {ir.OpAdd, ir.OpFAdd}, ir.OpAtomicMinS: {ir.OpMinS, ir.OpFMin}, ir.OpAtomicMaxS: {ir.OpMaxS, ir.OpFMax},
-	ir.OpAtomicMinU: {ir.OpMinU}, ir.OpAtomicMaxU: {ir.OpMaxU}, ir.OpAtomicAnd: {ir.OpAnd}, ir.OpAtomicOr: {ir.OpOr}, ir.OpAtomicXor: {ir.OpXor},
-}
-
-func (c *compiler) atomic(in *ir.Instr) {
-	t := slices.Concat(in.Results, in.Args[1:])[0].Type
-	var result *ir.Value
-	if len(in.Results) > 0 && c.used[in.Result().ID] {
-		result = in.Result()
-	}
-	part, address := c.addresses(c.locate(in.Args[0]))
-	eachLane := c.eachLane
-	if c.roots.Space(in.Args[0]) == opt.Shared {
-		eachLane = c.eachLaneBriefly
-	}
-	old := eachLane(append([]source{part}, c.sources(in.Args[1:len(in.Args)-2])...), result, func(_ Reg, args []Reg) Reg {
-		var operands [2]Reg
-		for i, arg := range args[1:] {
-			if operands[i] = arg; isFloat(t) {
-				operands[i] = c.First(t.Size, arg)
-			}
-		}
-		old := c.update(in, t, address(args[0]), operands[0], operands[1])
-		if isFloat(t) && result != nil {
-			return c.Broadcast(t.Size, old)
-		}
-		return old
-	})
-	if result != nil {
-		c.bind(result, old)
-	}
-}
-
-// update does one atomic operation on the bits of a t, and returns the old ones.
-func (c *compiler) update(in *ir.Instr, t *ir.Type, at Address, x, y Reg) Reg {
-	word := ir.Int(t.Size)
-	combiner, combines := combiners[in.Op]
-	updated := func(old Reg) Reg {
-		switch {
-		case in.Op == ir.OpAtomicCAS:
-			return c.Choose(c.Scalar(ir.OpEq, word, old, x), y, old)
-		case !combines:
-			return x
-		case isFloat(t):
-			return c.First(t.Size, c.Vector(combiner[1], t, c.Broadcast(t.Size, old), c.Broadcast(t.Size, x)))
-		}
-		return c.Scalar(combiner[0], t, old, x)
-	}
-	switch space := c.roots.Space(in.Args[0]); {
-	case space != opt.Global && space != opt.Generic: // a block runs on one core
-		old := c.Load(word, at)
-		if in.Op != ir.OpAtomicLoad {
-			c.Store(word, at, updated(old))
-		}
-		return old
-	case !combines || in.Op == ir.OpAtomicAdd && !isFloat(t):
-		return c.Atomic(in.Op, word, at, x, y)
-	}
-	seen := c.f.Copy(c.Load(word, at))
-	c.f.Loop(true, func(head *mach.Label) {
-		old := c.f.Take(seen)
-		c.f.Move(seen, c.Atomic(ir.OpAtomicCAS, word, at, old, updated(old)))
-		c.Branch(ir.OpNe, word, seen, old, head)
-	})
-	return seen
 }
