@@ -130,7 +130,7 @@ func testedPackages(patterns []string) ([]goPackage, error) {
 			return nil, err
 		}
 		imports := slices.Concat(p.TestImports, p.XTestImports)
-		usesDevices := slices.ContainsFunc(append(imports, p.ImportPath), opensGPUs)
+		usesDevices := slices.ContainsFunc(append(imports, p.ImportPath), usesHardware)
 		if len(imports) > 0 && (usesDevices || !onDevices) {
 			packages = append(packages, p)
 		}
@@ -141,8 +141,8 @@ func testedPackages(patterns []string) ([]goPackage, error) {
 	return packages, nil
 }
 
-func opensGPUs(importPath string) bool {
-	return importPath == weftModule+"/wefttest" || importPath == weftModule+"/internal/device/cuda"
+func usesHardware(importPath string) bool {
+	return importPath == weftModule+"/wefttest" || importPath == weftModule+"/internal/device/cuda" || importPath == weftModule+"/internal/device/cpu"
 }
 
 // copyData stages what tests read: the files in their folders, their testdata and the photographs.
