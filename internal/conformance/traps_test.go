@@ -138,3 +138,27 @@ func TestMoreThanFourBillionThreads(t *testing.T) {
 		}
 	})
 }
+
+//weft:kernel
+func wrappingCounters(t kernel.Thread, first, turns int32, out [][3]uint32) {
+	n := turns + int32(t.Global())
+	var h [3]uint32
+	for i := first; i != first+n; i++ {
+		h[0] = h[0]*31 + uint32(i)
+	}
+	for i := uint32(first) + 1<<31; i != uint32(first+n)+1<<31; i++ {
+		h[1] = h[1]*31 + i
+	}
+	for i := first + n; i != first; i-- {
+		h[2] = h[2]*31 + uint32(i)
+	}
+	out[t.Global()] = h
+}
+
+func TestCountersWrap(t *testing.T) {
+	agree(t, func(r *trial) {
+		for before := range int32(8) {
+			launchWrappingCounters(r.s, weft.Over(24), math.MaxInt32-before, 0, zeros[[3]uint32](r, 24))
+		}
+	})
+}

@@ -760,6 +760,21 @@ func launchCountFar(s *weft.Stream, config weft.Config, from int, found weft.Sli
 	c.Launch()
 }
 
+// launchWrappingCounters queues a launch of [wrappingCounters] on s.
+func launchWrappingCounters(s *weft.Stream, config weft.Config, first, turns int32, out weft.Slice[[3]uint32]) {
+	c := weftimpl.Begin(s, config, weft_wrappingCounters)
+	weftimpl.Value(c, first)
+	weftimpl.Value(c, turns)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		first := first
+		turns := turns
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { wrappingCounters(t, first, turns, out) })
+	}
+	c.Launch()
+}
+
 var (
 	weft_handOn             = weftTestUnit.Kernel("handOn", 121, 126)
 	weft_locked             = weftTestUnit.Kernel("locked", 126, 164)
@@ -772,7 +787,7 @@ var (
 	weft_diverge            = weftTestUnit.Kernel("diverge", 44, 127)
 	weft_control            = weftTestUnit.Kernel("control", 33, 36, 37, 43, 56, 118, 128, 158, 165, 195, 204, 206, 233, 242, 243, 244)
 	weft_functionValues     = weftTestUnit.Kernel("functionValues", 1, 2, 21, 22, 25, 40, 41, 58, 107, 114, 115, 117, 128, 139, 153, 156, 157, 167, 170, 186, 188, 189, 190, 191, 193, 211, 212, 224, 225, 226, 227, 240, 242, 243, 244, 251)
-	weft_composites         = weftTestUnit.Kernel("composites", 3, 7, 13, 14, 15, 31, 42, 119, 129, 140, 153, 168, 172, 177, 186, 188, 189, 192, 194, 228, 230, 235, 237, 242, 244, 245, 252, 257, 258)
+	weft_composites         = weftTestUnit.Kernel("composites", 3, 7, 13, 14, 15, 31, 42, 119, 129, 140, 153, 168, 172, 177, 186, 188, 189, 192, 194, 228, 230, 235, 237, 242, 244, 245, 252, 257, 259)
 	weft_layout             = weftTestUnit.Kernel("layout", 129, 152, 160, 161, 199, 213)
 	weft_locate             = weftTestUnit.Kernel("locate", 131, 163, 187)
 	weft_visit              = weftTestUnit.Kernel("visit", 131, 253)
@@ -800,6 +815,7 @@ var (
 	weft_oneTable           = weftTestUnit.Kernel("oneTable", 57, 137, 159, 162, 173, 238)
 	weft_traps              = weftTestUnit.Kernel("traps", 138, 247, 248, 249)
 	weft_countFar           = weftTestUnit.Kernel("countFar", 39, 138)
+	weft_wrappingCounters   = weftTestUnit.Kernel("wrappingCounters", 138, 258)
 	weft_atomicEdges        = weftTestUnit.Generic("atomicEdges", 0x5040e17908a7b625, 8, 9, 10, 11, 58, 126, 174, 179)
 	weft_contend            = weftTestUnit.Generic("contend", 0xfccfccc573c54c03, 9, 10, 34, 35, 58, 126, 241)
 	weft_markBits           = weftTestUnit.Generic("markBits", 0xb4a8192f3fa524f7, 9, 126, 166)
@@ -1083,6 +1099,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "block_test.go", Name: "votes", Hash: 0xa642be6bf109e9dc},
 		{File: "numbers_test.go", Name: "weekday", Hash: 0x5c6d69848fbfa37f},
 		{File: "data_test.go", Name: "weights", Key: "github.com/weft-gpu/weft/internal/conformance.weights", Hash: 0x9b6b4cc1a644b181},
+		{File: "traps_test.go", Name: "wrappingCounters", Key: "github.com/weft-gpu/weft/internal/conformance.wrappingCounters", Hash: 0xdd06b65307d03fda},
 		{File: "data_test.go", Name: "zeroed", Key: "github.com/weft-gpu/weft/internal/conformance.zeroed", Hash: 0xcf56955f98222e71},
 	},
 	Instances: []weftimpl.Instance{
@@ -1300,6 +1317,8 @@ kernel @"treeSum" ("in" []i64, "out" []i64) @"github.com/weft-gpu/weft/internal/
 kernel @"visit" ("extent" [3]i64, "visits" []i8) @"github.com/weft-gpu/weft/internal/conformance.visit$kernel"
 
 kernel @"vote" ("gone" i32, "out" []{i32, i32, bool, bool, bool, i64, i32}) @"github.com/weft-gpu/weft/internal/conformance.vote$kernel" synchronizes cooperative "shared memory"
+
+kernel @"wrappingCounters" ("first" i32, "turns" i32, "out" [][3]i32) @"github.com/weft-gpu/weft/internal/conformance.wrappingCounters$kernel"
 
 table @"encoding/binary.BigEndian" {} ""
 
@@ -15885,6 +15904,80 @@ func @"github.com/weft-gpu/weft/internal/conformance.vote" (%0 {}, %1 i32, %2 sl
 
 func @"github.com/weft-gpu/weft/internal/conformance.vote$kernel" (%0 i32, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.vote" {
 	call @"github.com/weft-gpu/weft/internal/conformance.vote" {}(0), %0, %1
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.wrappingCounters" (%0 {}, %1 i32, %2 i32, %3 slice) () decl "github.com/weft-gpu/weft/internal/conformance.wrappingCounters" {
+	%4 i64 = global.index #0 :2
+	%5 i32 = trunc %4 :2
+	%6 i32 = add %2, %5 :2
+	%7 ptr = var <[3]i32> :3
+	loop L0 %1 :4 (%8 i32) {
+		%9 i32 = add %1, %6 :4
+		%10 bool = ne %8, %9 :4
+		if L1 %10 :4 {
+			%11 ptr = index <i32> %7, i64(0) :5
+			%12 i32 = load %11 :5
+			%13 i32 = mul %12, i32(31) :5
+			%14 i32 = add %13, %8 :5
+			%15 ptr = index <i32> %7, i64(0) :5
+			store %15, %14 :5
+			%16 i32 = add %8, i32(1) :4
+			continue L0 %16 :4
+		} else {
+			break L0 :4
+		}
+		unreachable :4
+	}
+	%17 i32 = add %1, i32(-2147483648) :7
+	loop L2 %17 :7 (%18 i32) {
+		%19 i32 = add %1, %6 :7
+		%20 i32 = add %19, i32(-2147483648) :7
+		%21 bool = ne %18, %20 :7
+		if L3 %21 :7 {
+			%22 ptr = index <i32> %7, i64(1) :8
+			%23 i32 = load %22 :8
+			%24 i32 = mul %23, i32(31) :8
+			%25 i32 = add %24, %18 :8
+			%26 ptr = index <i32> %7, i64(1) :8
+			store %26, %25 :8
+			%27 i32 = add %18, i32(1) :7
+			continue L2 %27 :7
+		} else {
+			break L2 :7
+		}
+		unreachable :7
+	}
+	%28 i32 = add %1, %6 :10
+	loop L4 %28 :10 (%29 i32) {
+		%30 bool = ne %29, %1 :10
+		if L5 %30 :10 {
+			%31 ptr = index <i32> %7, i64(2) :11
+			%32 i32 = load %31 :11
+			%33 i32 = mul %32, i32(31) :11
+			%34 i32 = add %33, %29 :11
+			%35 ptr = index <i32> %7, i64(2) :11
+			store %35, %34 :11
+			%36 i32 = sub %29, i32(1) :10
+			continue L4 %36 :10
+		} else {
+			break L4 :10
+		}
+		unreachable :10
+	}
+	%37 i64 = global.index #0 :13
+	%38 [3]i32 = load %7 :13
+	%39 ptr = extract #0 %3 :13
+	%40 i64 = extract #1 %3 :13
+	%41 bool = lt.u %37, %40 :13
+	check "runtime error: index out of range [%d]%[ with length %d%]" %41, %37, %40 :13
+	%42 ptr = index <[3]i32> %39, %37 :13
+	store %42, %38 :13
+	return :13
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.wrappingCounters$kernel" (%0 i32, %1 i32, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.wrappingCounters" {
+	call @"github.com/weft-gpu/weft/internal/conformance.wrappingCounters" {}(0), %0, %1, %2
 	return
 }
 

@@ -20,9 +20,8 @@ func (e *emitter) construct(in *ir.Instr) {
 		e.pass(in.Args, body.Params)
 		e.tops[in] = e.label()
 		e.mark(e.tops[in])
-		if in.Flags&ir.NoUnroll != 0 {
-			e.op(`.pragma "nounroll"`)
-		}
+		// The driver's unroller assumes that a counter never wraps, and Go's may.
+		e.op(`.pragma "nounroll"`)
 	case in.Op == ir.OpBlock:
 	case isEmpty(in.Blocks[1]):
 		e.op("@!"+e.reg(in.Args[0])+" bra", end)
