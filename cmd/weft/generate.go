@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/weft-gpu/weft/internal/generate"
@@ -19,6 +20,9 @@ func runGenerate(args []string, _, stderr io.Writer) error {
 	patterns, err := parseCommandLine(flags, "weft generate [-check] [-nosource] [packages]", args, stderr)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // most of what is loaded stays in use
 	}
 	changes, err := generate.Plan(generate.Request{Patterns: patterns}, *noSource)
 	switch {

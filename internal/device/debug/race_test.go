@@ -72,9 +72,13 @@ func TestRaceDetectorSeesKernels(t *testing.T) {
 	const variable = "WEFT_TEST_RACE_CASE"
 	if name := os.Getenv(variable); name != "" {
 		global := make([]int32, 3*64)
+		threads := 64
+		if name == "between blocks" {
+			threads = 8 // the detector forgets a goroutine when about a hundred more have started
+		}
 		for range 2 {
 			clear(global)
-			mustRun(t, grid(3, 64, func(t kernel.Thread) { raceCases[name].body(t, global) }))
+			mustRun(t, grid(3, threads, func(t kernel.Thread) { raceCases[name].body(t, global) }))
 		}
 		return
 	}
