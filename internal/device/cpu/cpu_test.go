@@ -117,3 +117,21 @@ func BenchmarkLaunchAndWait(b *testing.B) {
 		must(b, s.Sync())
 	}
 }
+
+// Slices this large are written past the caches, wherever a gang's address is aligned for that.
+func TestLargeOutputs(t *testing.T) {
+	host := make([]uint32, 1<<24+70)
+	eachLevel(t, func(t *testing.T, s *weft.Stream) {
+		for _, skip := range []int{0, 1} {
+			clear(host)
+			out := weft.Borrow(s, host[skip:])
+			launchChurn(s, weft.Over(out.Len()), 1, out)
+			must(t, weft.CopyOut(s, host[skip:], out))
+			for i, got := range host[skip:] {
+				if want := uint32(i*i + 1); got != want {
+					t.Fatalf("from element %d on, element %d is %d, want %d", skip, i, got, want)
+				}
+			}
+		}
+	})
+}
