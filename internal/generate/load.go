@@ -44,6 +44,10 @@ func newLoader(l *listing) *loader {
 	return &loader{l, files{token.NewFileSet(), map[string]*file{}}, map[*packages.Package]*pkg{}}
 }
 
+// oftenReached lists small packages that are checked with their bodies at once. Finding that one is
+// needed would cost another round for all that imports it.
+var oftenReached = []string{"math", "math/bits", "math/cmplx", "cmp", "slices", "sync/atomic", "internal/bytealg", "internal/stringslite"}
+
 // scan finds the kernels of a package and of all that it imports.
 func (l *loader) scan(listed *packages.Package) *pkg {
 	if l.pkgs[listed] != nil {
@@ -51,7 +55,7 @@ func (l *loader) scan(listed *packages.Package) *pkg {
 	}
 	p := &pkg{Package: listed}
 	l.pkgs[listed] = p
-	p.bodies = p.Module != nil && isLibrary(listed) || p.PkgPath == "math" || p.PkgPath == "math/bits" || p.PkgPath == "sync/atomic"
+	p.bodies = p.Module != nil && isLibrary(listed) || slices.Contains(oftenReached, p.PkgPath)
 	if p.Module == nil {
 		return p
 	}
