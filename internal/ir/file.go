@@ -123,18 +123,6 @@ func Open(text string) (file *File, err error) {
 	}
 }
 
-// Names lists the file's kernels in order.
-func (f *File) Names() []string {
-	var names []string
-	for key := range f.items {
-		if key.keyword == "kernel" {
-			names = append(names, key.name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
 // Kernel parses and verifies one kernel. Kernels of one file share their functions.
 func (f *File) Kernel(name string) (k *Kernel, err error) {
 	f.mu.Lock()

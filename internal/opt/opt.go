@@ -86,7 +86,6 @@ type NoteKind uint8
 const (
 	CheckRemains NoteKind = iota
 	CheckBeforeLoop
-	CheckAtLaunch
 	LocalMemory
 )
 

@@ -44,13 +44,7 @@ func (a *ranges) cannotFail(check *ir.Instr, roots Roots) bool {
 			holds = g.Apply(ir.OpOr, ir.Bool, ir.Bool, holds, ordered)
 		}
 	}
-	if !a.graph.Holds(holds) {
-		return false
-	}
-	if !a.graph.Certain(holds) {
-		a.note(check, CheckAtLaunch)
-	}
-	return true
+	return a.graph.Holds(holds)
 }
 
 // difference bounds x - y where the two have a part in common, as the ends of a subslice do.

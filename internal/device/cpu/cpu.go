@@ -18,13 +18,13 @@ import (
 // maxShared is what a block can have on an H100.
 const maxShared = 227 << 10
 
-// Setting names the environment variable that chooses an instruction set.
-const Setting = "WEFT_CPU"
+// levelVariable names the environment variable that chooses an instruction set.
+const levelVariable = "WEFT_CPU"
 
 // Open returns a new cpu device, which holds nothing until it runs a kernel.
 func Open() (device.Device, error) {
 	info := device.Info{Name: "cpu", SharedMemory: maxShared}
-	level, whyNot, err := chooseLevel(os.Getenv(Setting))
+	level, whyNot, err := chooseLevel(os.Getenv(levelVariable))
 	if err != nil {
 		return nil, err
 	}
@@ -48,11 +48,11 @@ func chooseLevel(setting string) (level amd64.Level, whyNot string, err error) {
 	case setting == "":
 		return level, whyNot, nil
 	case setting == "go":
-		return 0, Setting + "=go", nil
+		return 0, levelVariable + "=go", nil
 	case !known:
-		return 0, "", fmt.Errorf("%s=%s: the settings are avx512, avx2 and go", Setting, setting)
+		return 0, "", fmt.Errorf("%s=%s: the settings are avx512, avx2 and go", levelVariable, setting)
 	case whyNot != "" || wanted > level:
-		return 0, "", fmt.Errorf("%w: %s=%s, but this processor has no %s", device.ErrUnsupported, Setting, setting, wanted)
+		return 0, "", fmt.Errorf("%w: %s=%s, but this processor has no %s", device.ErrUnsupported, levelVariable, setting, wanted)
 	}
 	return wanted, "", nil
 }
