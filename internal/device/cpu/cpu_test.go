@@ -2,8 +2,10 @@ package cpu_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
+	"io"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -80,8 +82,12 @@ func checkResponsive(t *testing.T, s *weft.Stream, launch func(*weft.Stream, wef
 	if !isPrompt() {
 		t.Error("Go has to wait for the kernel")
 	}
-	if profile.Len() < 100 {
-		t.Errorf("the profile has %d bytes", profile.Len())
+	unzipped, err := gzip.NewReader(&profile)
+	must(t, err)
+	samples, err := io.ReadAll(unzipped)
+	must(t, err)
+	if !bytes.Contains(samples, []byte("runtime._ExternalCode")) {
+		t.Error("the profile has no sample of the kernel")
 	}
 }
 
