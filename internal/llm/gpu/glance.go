@@ -14,11 +14,6 @@ const (
 	mostMerged  = 8
 )
 
-type glanceDesign struct {
-	shape
-	prefetches bool
-}
-
 // held returns how many heads a block takes, and crews how many blocks share out those of a key head.
 func (s shape) held() int  { return min(s.group(), glanceHeads) }
 func (s shape) crews() int { return (s.group() + glanceHeads - 1) / glanceHeads }
@@ -44,7 +39,7 @@ type meeting struct {
 // sequences. Keys and values go straight from memory to the tensor cores, once for all the heads that use them.
 //
 //weft:kernel bounds=128,3 const=d
-func glance(t kernel.Thread, out, q []uint32, c pagedCache, spans []span, m meeting, next []uint32, scale float32, d glanceDesign) {
+func glance(t kernel.Thread, out, q []uint32, c pagedCache, spans []span, m meeting, scale float32, d shape) {
 	split, splits, sequence := t.Block().X, t.GridDim().X, t.Block().Z
 	keyHead, crew := t.Block().Y/d.crews(), t.Block().Y%d.crews()
 	firstHead, heads := keyHead*d.group()+crew*glanceHeads, min(d.group()-crew*glanceHeads, glanceHeads)
@@ -57,15 +52,12 @@ func glance(t kernel.Thread, out, q []uint32, c pagedCache, spans []span, m meet
 		head := min(firstHead+t.Lane()/4, d.heads-1)
 		query[i] = loadVector(q, (token*d.heads+head)*(d.headStride/8)+4*i+t.Lane()%4)
 	}
-	seen := c.scan(t, d.shape, &query, sequence, keyHead, last, scale)
+	seen := c.scan(t, d, &query, sequence, keyHead, last, scale)
 	team := sequence*t.GridDim().Y + t.Block().Y
-	if d.prefetches {
-		prefetch(t, next, team*splits+split, t.GridDim().Z*t.GridDim().Y*splits)
-	}
 	if split >= working {
 		return
 	}
-	seen.store(t, d.shape, shared)
+	seen.store(t, d, shared)
 	t.Sync()
 
 	// each calls f for this thread's quads of the heads.

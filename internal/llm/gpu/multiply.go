@@ -10,9 +10,9 @@ import (
 // A tuning holds the choices that were made by timing Llama-3-8B's shape on an H200.
 type tuning struct {
 	warps int // in a block of the thin kernel
-	// These are the bytes that a thin product, and attention, prefetch of the matrix after them.
-	// Only the first gained anything there: 3% with quantised weights.
-	prefetch, glancePrefetch int
+	// prefetch is the bytes that a thin product asks for of the matrix after it. It gains 3% with quantised weights,
+	// and nothing with others or in attention.
+	prefetch int
 }
 
 func (l layout) tuning() tuning {

@@ -165,9 +165,8 @@ func (p *pass) attention(l *layer) {
 	if sequences := p.glances.Len(); sequences > 0 {
 		teams := p.keyHeads * p.crews()
 		splits := max(min(splitBlocks*p.processors/(teams*sequences), mostSplits, lib.CeilDiv(p.limits.Context, glanceWarps*glanceKeys)), 1)
-		next := p.ahead(&l.out, l.out.tuning().glancePrefetch)
 		launchGlance(p.s, weft.Grid(weft.Dim{X: splits, Y: teams, Z: sequences}, weft.Dim{X: 32 * glanceWarps}), p.mixed, p.queries,
-			pagedCacheArgs{l.keys, l.values, p.pages(), p.tables, p.courier.tableStride}, p.glances, p.meeting, next, scale, glanceDesign{p.shape, p.prefetches()})
+			pagedCacheArgs{l.keys, l.values, p.pages(), p.tables, p.courier.tableStride}, p.glances, p.meeting, scale, p.shape)
 	}
 	if p.spans.Len() == 0 {
 		return

@@ -127,7 +127,7 @@ func launchEmbed(s *weft.Stream, config weft.Config, residual, turns weft.Slice[
 }
 
 // launchGlance queues a launch of [glance] on s.
-func launchGlance(s *weft.Stream, config weft.Config, out, q weft.Slice[uint32], c pagedCacheArgs, spans weft.Slice[span], m meetingArgs, next weft.Slice[uint32], scale float32, d glanceDesign) {
+func launchGlance(s *weft.Stream, config weft.Config, out, q weft.Slice[uint32], c pagedCacheArgs, spans weft.Slice[span], m meetingArgs, scale float32, d shape) {
 	call := weftimpl.Begin(s, config, weft_glance)
 	weftimpl.Slice(call, out)
 	weftimpl.Slice(call, q)
@@ -139,7 +139,6 @@ func launchGlance(s *weft.Stream, config weft.Config, out, q weft.Slice[uint32],
 	weftimpl.Slice(call, spans)
 	weftimpl.Slice(call, m.records)
 	weftimpl.Slice(call, m.tickets)
-	weftimpl.Slice(call, next)
 	weftimpl.Value(call, scale)
 	weftimpl.Value(call, d)
 	if call.RunsGo() {
@@ -155,10 +154,9 @@ func launchGlance(s *weft.Stream, config weft.Config, out, q weft.Slice[uint32],
 		var mView meeting
 		mView.records = weftimpl.View(m.records)
 		mView.tickets = weftimpl.View(m.tickets)
-		next := weftimpl.View(next)
 		scale := scale
 		d := d
-		call.Body(func(t kernel.Thread) { glance(t, out, q, cView, spans, mView, next, scale, d) })
+		call.Body(func(t kernel.Thread) { glance(t, out, q, cView, spans, mView, scale, d) })
 	}
 	call.Launch()
 }
@@ -320,15 +318,15 @@ func launchThin(s *weft.Stream, config weft.Config, o outletArgs, w, x, next wef
 }
 
 var (
-	weft_embed         = weftUnit.Kernel("embed", 16, 17, 20, 21, 25, 26, 30, 31, 41, 44, 49, 60, 62, 63, 64, 65, 66, 67, 68, 69, 72, 73, 74, 75, 77, 78, 80, 82, 103, 104, 105, 111, 114, 115, 119, 122, 136, 154, 155, 159, 160, 161, 162, 163, 164, 165, 166)
-	weft_glance        = weftUnit.Kernel("glance", 30, 31, 35, 36, 37, 38, 39, 45, 49, 50, 53, 54, 58, 60, 83, 84, 86, 87, 88, 89, 99, 100, 101, 102, 104, 106, 107, 109, 110, 112, 113, 114, 115, 116, 117, 118, 122, 123, 124, 125, 126, 127, 128, 129, 130, 131, 133, 136, 157, 158, 159)
-	weft_expand        = weftUnit.Kernel("expand", 16, 17, 20, 21, 29, 30, 31, 41, 46, 49, 53, 60, 62, 63, 64, 65, 66, 67, 68, 69, 72, 73, 74, 75, 77, 78, 80, 82, 103, 104, 105, 107, 109, 110, 111, 114, 154, 155, 160, 161, 162, 163, 164, 165, 166)
-	weft_normalise     = weftUnit.Kernel("normalise", 16, 18, 30, 31, 47, 49, 53, 60, 83, 90, 91, 92, 93, 104, 105, 107, 108, 109, 110, 111, 114, 115, 116, 117, 118, 122, 136, 159)
-	weft_drain         = weftUnit.Kernel("drain", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 16, 23, 28, 30, 31, 33, 34, 40, 48, 49, 53, 59, 60, 83, 94, 95, 96, 97, 98, 99, 104, 105, 107, 108, 109, 110, 111, 114, 115, 116, 117, 118, 119, 121, 122, 123, 132, 134, 136, 149, 150, 151, 156)
-	weft_embedOwn      = weftUnit.Kernel("embedOwn", 16, 17, 20, 21, 26, 27, 30, 31, 41, 49, 51, 60, 62, 63, 64, 65, 66, 67, 68, 69, 72, 73, 74, 75, 77, 78, 80, 82, 103, 104, 105, 111, 114, 115, 119, 122, 136, 154, 155, 160, 161, 162, 163, 164, 165, 166)
-	weft_thin          = weftUnit.Kernel("thin", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 16, 17, 19, 20, 21, 22, 28, 30, 31, 32, 33, 34, 40, 41, 42, 48, 49, 50, 52, 53, 54, 55, 59, 60, 61, 62, 63, 65, 66, 70, 71, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 94, 95, 96, 97, 98, 99, 103, 104, 105, 106, 107, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 132, 134, 135, 136, 137, 138, 139, 140, 141, 142, 143, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155, 156, 157, 158, 160, 161, 162, 163, 164, 165, 166)
-	weft_attend        = weftUnit.Generic("attend", 0x56e87fd007faaf5d, 11, 12, 13, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133)
-	weft_attendInParts = weftUnit.Generic("attendInParts", 0x9779bccb32289e13, 12, 13, 14, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133)
+	weft_embed         = weftUnit.Kernel("embed", 16, 17, 20, 21, 25, 26, 30, 31, 40, 43, 48, 59, 61, 62, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 79, 81, 102, 103, 104, 110, 113, 114, 118, 121, 135, 153, 154, 158, 159, 160, 161, 162, 163, 164, 165)
+	weft_glance        = weftUnit.Kernel("glance", 30, 31, 35, 36, 37, 38, 44, 48, 52, 57, 59, 82, 83, 85, 86, 87, 88, 98, 99, 100, 101, 103, 105, 106, 108, 109, 113, 114, 115, 116, 117, 121, 122, 123, 124, 125, 126, 127, 128, 129, 130, 132, 135, 156, 157, 158)
+	weft_expand        = weftUnit.Kernel("expand", 16, 17, 20, 21, 29, 30, 31, 40, 45, 48, 52, 59, 61, 62, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 79, 81, 102, 103, 104, 106, 108, 109, 110, 113, 153, 154, 159, 160, 161, 162, 163, 164, 165)
+	weft_normalise     = weftUnit.Kernel("normalise", 16, 18, 30, 31, 46, 48, 52, 59, 82, 89, 90, 91, 92, 103, 104, 106, 107, 108, 109, 110, 113, 114, 115, 116, 117, 121, 135, 158)
+	weft_drain         = weftUnit.Kernel("drain", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 16, 23, 28, 30, 31, 33, 34, 39, 47, 48, 52, 58, 59, 82, 93, 94, 95, 96, 97, 98, 103, 104, 106, 107, 108, 109, 110, 113, 114, 115, 116, 117, 118, 120, 121, 122, 131, 133, 135, 148, 149, 150, 155)
+	weft_embedOwn      = weftUnit.Kernel("embedOwn", 16, 17, 20, 21, 26, 27, 30, 31, 40, 48, 50, 59, 61, 62, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 79, 81, 102, 103, 104, 110, 113, 114, 118, 121, 135, 153, 154, 159, 160, 161, 162, 163, 164, 165)
+	weft_thin          = weftUnit.Kernel("thin", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 16, 17, 19, 20, 21, 22, 28, 30, 31, 32, 33, 34, 39, 40, 41, 47, 48, 49, 51, 52, 53, 54, 58, 59, 60, 61, 62, 64, 65, 69, 70, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 93, 94, 95, 96, 97, 98, 102, 103, 104, 105, 106, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 119, 120, 121, 122, 131, 133, 134, 135, 136, 137, 138, 139, 140, 141, 142, 143, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155, 156, 157, 159, 160, 161, 162, 163, 164, 165)
+	weft_attend        = weftUnit.Generic("attend", 0x56e87fd007faaf5d, 11, 12, 13, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132)
+	weft_attendInParts = weftUnit.Generic("attendInParts", 0x9779bccb32289e13, 12, 13, 14, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -377,8 +375,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "thin.go", Name: "fragments", Hash: 0xd4eb326aa3b1c152},
 		{File: "outlet.go", Name: "gated", Hash: 0x4be399b5afed602f},
 		{File: "outlet.go", Name: "gelu", Hash: 0x2d0f9de8bbd3b6e6},
-		{File: "glance.go", Name: "glance", Key: "github.com/weft-gpu/weft/internal/llm/gpu.glance", Hash: 0x8e7176be0c8dd1e8},
-		{File: "glance.go", Name: "glanceDesign", Hash: 0x6e4e19ce55d77524},
+		{File: "glance.go", Name: "glance", Key: "github.com/weft-gpu/weft/internal/llm/gpu.glance", Hash: 0xf99a77f487123fa7},
 		{File: "glance.go", Name: "glanceHeads", Hash: 0x3a1f0149db9f89de},
 		{File: "glance.go", Name: "glanceKeys", Hash: 0x9d5886c7bf1d7468},
 		{File: "glance.go", Name: "glanceWarps", Hash: 0x4a1778c32c2c32a6},
@@ -511,12 +508,12 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{Package: "github.com/weft-gpu/weft/internal/llm/quant", File: "format.go", Name: "Q80", Hash: 0xa88e3730b427b89d},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "attend[float32]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attend", Definition: 0x56e87fd007faaf5d, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{11, 12, 13, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133}},
-		{Name: "attend[kernel.BFloat16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attend", Definition: 0x56e87fd007faaf5d, Types: "github.com/weft-gpu/weft/kernel.BFloat16", Shape: 0xe036a6c35a43ab0d, Decls: []int{11, 12, 13, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133}},
-		{Name: "attend[kernel.Float16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attend", Definition: 0x56e87fd007faaf5d, Types: "github.com/weft-gpu/weft/kernel.Float16", Shape: 0x3e77fc26fc2e446d, Decls: []int{11, 12, 13, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133}},
-		{Name: "attendInParts[float32]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attendInParts", Definition: 0x9779bccb32289e13, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{12, 13, 14, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133}},
-		{Name: "attendInParts[kernel.BFloat16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attendInParts", Definition: 0x9779bccb32289e13, Types: "github.com/weft-gpu/weft/kernel.BFloat16", Shape: 0xe036a6c35a43ab0d, Decls: []int{12, 13, 14, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133}},
-		{Name: "attendInParts[kernel.Float16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attendInParts", Definition: 0x9779bccb32289e13, Types: "github.com/weft-gpu/weft/kernel.Float16", Shape: 0x3e77fc26fc2e446d, Decls: []int{12, 13, 14, 24, 43, 56, 57, 99, 104, 122, 123, 125, 133}},
+		{Name: "attend[float32]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attend", Definition: 0x56e87fd007faaf5d, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{11, 12, 13, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132}},
+		{Name: "attend[kernel.BFloat16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attend", Definition: 0x56e87fd007faaf5d, Types: "github.com/weft-gpu/weft/kernel.BFloat16", Shape: 0xe036a6c35a43ab0d, Decls: []int{11, 12, 13, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132}},
+		{Name: "attend[kernel.Float16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attend", Definition: 0x56e87fd007faaf5d, Types: "github.com/weft-gpu/weft/kernel.Float16", Shape: 0x3e77fc26fc2e446d, Decls: []int{11, 12, 13, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132}},
+		{Name: "attendInParts[float32]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attendInParts", Definition: 0x9779bccb32289e13, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{12, 13, 14, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132}},
+		{Name: "attendInParts[kernel.BFloat16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attendInParts", Definition: 0x9779bccb32289e13, Types: "github.com/weft-gpu/weft/kernel.BFloat16", Shape: 0xe036a6c35a43ab0d, Decls: []int{12, 13, 14, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132}},
+		{Name: "attendInParts[kernel.Float16]", Generic: "github.com/weft-gpu/weft/internal/llm/gpu.attendInParts", Definition: 0x9779bccb32289e13, Types: "github.com/weft-gpu/weft/kernel.Float16", Shape: 0x3e77fc26fc2e446d, Decls: []int{12, 13, 14, 24, 42, 55, 56, 98, 103, 121, 122, 124, 132}},
 	},
 })
 
@@ -542,7 +539,7 @@ kernel @"embedOwn" ("residual" []f32, "tokens" []i32, "positions" []i32, "rows" 
 
 kernel @"expand" ("dst" []i32, "w" []i32, "l" const {i32, i64}, "p" const i8) @"github.com/weft-gpu/weft/internal/llm/gpu.expand$kernel"
 
-kernel @"glance" ("out" []i32, "q" []i32, "c.keys" []i32, "c.values" []i32, "c.pages" i64, "c.tables" []i32, "c.tableStride" i64, "spans" []{i32, i32, i32, i32}, "m.records" []f32, "m.tickets" []i32, "next" []i32, "scale" f32, "d" const {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}) @"github.com/weft-gpu/weft/internal/llm/gpu.glance$kernel" synchronizes bounds 128 3 cooperative "shared memory"
+kernel @"glance" ("out" []i32, "q" []i32, "c.keys" []i32, "c.values" []i32, "c.pages" i64, "c.tables" []i32, "c.tableStride" i64, "spans" []{i32, i32, i32, i32}, "m.records" []f32, "m.tickets" []i32, "scale" f32, "d" const {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}) @"github.com/weft-gpu/weft/internal/llm/gpu.glance$kernel" synchronizes bounds 128 3 cooperative "shared memory"
 
 kernel @"normalise" ("to" []i32, "residual" []f32, "sums" []i32, "bias" []f32, "w.gains" []f32, "w.bias" []f32, "w.epsilon" f32, "picks" []i32, "tokens" i64, "d" const {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool, bool, bool, i64}) @"github.com/weft-gpu/weft/internal/llm/gpu.normalise$kernel" synchronizes cooperative "shared memory"
 
@@ -6037,164 +6034,153 @@ func @"github.com/weft-gpu/weft/internal/llm/gpu.expand$kernel" (%0 slice, %1 sl
 	return
 }
 
-func @"github.com/weft-gpu/weft/internal/llm/gpu.glance" (%0 {}, %1 slice, %2 slice, %3 {slice, slice, i64, slice, i64}, %4 slice, %5 {slice, slice}, %6 slice, %7 f32, %8 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
-	%9 ptr = var <{}> :1
-	store %9, %0 :1
-	%10 ptr = var <slice> :1
-	store %10, %1 :1
-	%11 ptr = var <{slice, slice}> :1
-	store %11, %5 :1
-	%12 ptr = var <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> :1
-	store %12, %8 :1
+func @"github.com/weft-gpu/weft/internal/llm/gpu.glance" (%0 {}, %1 slice, %2 slice, %3 {slice, slice, i64, slice, i64}, %4 slice, %5 {slice, slice}, %6 f32, %7 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
+	%8 ptr = var <{}> :1
+	store %8, %0 :1
+	%9 ptr = var <slice> :1
+	store %9, %1 :1
+	%10 ptr = var <{slice, slice}> :1
+	store %10, %5 :1
+	%11 ptr = var <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> :1
+	store %11, %7 :1
+	%12 ptr = var <i64> :2
 	%13 ptr = var <i64> :2
-	%14 ptr = var <i64> :2
-	%15 {} = load %9 :2
-	%16 i64 = block.index #0 :2
-	%17 i64 = block.index #1 :2
-	%18 i64 = block.index #2 :2
-	%19 {i64, i64, i64} = make %16, %17, %18 :2
-	%20 i64 = extract #0 %19 :2
-	%21 {} = load %9 :2
-	%22 i64 = grid.dim #0 :2
-	%23 i64 = grid.dim #1 :2
-	%24 i64 = grid.dim #2 :2
-	%25 {i64, i64, i64} = make %22, %23, %24 :2
-	%26 i64 = extract #0 %25 :2
-	%27 {} = load %9 :2
-	%28 i64 = block.index #0 :2
-	%29 i64 = block.index #1 :2
-	%30 i64 = block.index #2 :2
-	%31 {i64, i64, i64} = make %28, %29, %30 :2
-	%32 i64 = extract #2 %31 :2
-	store %13, %20 :2
-	store %14, %26 :2
-	%33 {} = load %9 :3
-	%34 i64 = block.index #0 :3
-	%35 i64 = block.index #1 :3
-	%36 i64 = block.index #2 :3
-	%37 {i64, i64, i64} = make %34, %35, %36 :3
-	%38 i64 = extract #1 %37 :3
-	%39 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %12 :3
-	%40 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %39 :3
-	%41 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).crews" %40 :3
-	%42 bool = ne %41, i64(0) :3
-	check "runtime error: integer divide by zero" %42 :3
-	%43 i64 = div.s %38, %41 :3
-	%44 {} = load %9 :3
-	%45 i64 = block.index #0 :3
-	%46 i64 = block.index #1 :3
-	%47 i64 = block.index #2 :3
-	%48 {i64, i64, i64} = make %45, %46, %47 :3
-	%49 i64 = extract #1 %48 :3
-	%50 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %12 :3
-	%51 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %50 :3
-	%52 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).crews" %51 :3
-	%53 bool = ne %52, i64(0) :3
-	check "runtime error: integer divide by zero" %53 :3
-	%54 i64 = rem.s %49, %52 :3
-	%55 ptr = var <i64> :4
-	%56 ptr = var <i64> :4
-	%57 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %12 :4
-	%58 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %57 :4
-	%59 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).group" %58 :4
-	%60 i64 = mul %43, %59 :4
-	%61 i64 = mul %54, i64(8) :4
-	%62 i64 = add %60, %61 :4
-	%63 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %12 :4
-	%64 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %63 :4
-	%65 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).group" %64 :4
-	%66 i64 = mul %54, i64(8) :4
-	%67 i64 = sub %65, %66 :4
-	%68 i64 = min.s %67, i64(8) :4
-	store %55, %62 :4
-	store %56, %68 :4
-	%69 ptr = var <i64> :5
-	%70 ptr = extract #0 %4 :5
-	%71 i64 = extract #1 %4 :5
-	%72 bool = lt.u %32, %71 :5
-	check "runtime error: index out of range [%d]%[ with length %d%]" %72, %32, %71 :5
-	%73 ptr = index <{i32, i32, i32, i32}> %70, %32 :5
-	%74 ptr = field <{i32, i32, i32, i32}> #0 %73 :5
-	%75 i32 = load %74 :5
-	%76 slice = load %10 :5
-	%77 i64 = extract #1 %76 :5
-	%78 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %12 :5
-	%79 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #5 %78 :5
-	%80 i64 = load %79 :5
-	%81 i64 = div.s %80, i64(2) :5
-	%82 bool = ne %81, i64(0) :5
-	check "runtime error: integer divide by zero" %82 :5
-	%83 i64 = div.s %77, %81 :5
-	%84 i64 = call @"github.com/weft-gpu/weft/internal/llm/gpu.within" %75, %83 :5
-	%85 ptr = field <{i32, i32, i32, i32}> #2 %73 :5
-	%86 i32 = load %85 :5
-	%87 i64 = sext %86 :5
-	%88 i64 = max.s %87, i64(0) :5
-	store %69, %84 :5
-	%89 ptr = var <i64> :6
-	%90 i64 = div.s %88, i64(64) :6
-	%91 i64 = add %90, i64(1) :6
-	%92 i64 = load %14 :6
-	%93 i64 = min.s %91, %92 :6
-	store %89, %93 :6
-	%94 ptr = var <slice> :7
-	%95 {} = load %9 :7
-	%96 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %12 :7
-	%97 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %96 :7
-	%98 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %97 :7
-	%99 i64 = mul i64(4), %98 :7
-	%100 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %12 :7
-	%101 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %100 :7
-	%102 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).recordQuads" %101 :7
-	%103 i64 = mul %99, %102 :7
-	%104 i64 = mul %103, i64(4) :7
-	%105 ptr = shared <f32> %104 +uninit :7
-	%106 slice = make %105, %104, %104 :7
-	store %94, %106 :7
-	%107 ptr = var <[8][4]i32> :8
-	%108 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %12 :9
-	%109 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #9 %108 :9
-	%110 i64 = load %109 :9
-	%111 i64 = div.s %110, i64(32) :9
-	%112 bool = lt.s i64(0), %111 :9
-	if L0 %112 :9 {
-		loop L1 i64(0) :9 (%113 i64) {
-			%114 i64 = load %55 :10
-			%115 {} = load %9 :10
-			%116 i64 = lane :10
-			%117 i64 = div.s %116, i64(4) :10
-			%118 i64 = add %114, %117 :10
-			%119 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %12 :10
-			%120 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #6 %119 :10
-			%121 i64 = load %120 :10
-			%122 i64 = sub %121, i64(1) :10
-			%123 i64 = min.s %118, %122 :10
-			%124 i64 = load %69 :11
-			%125 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %12 :11
-			%126 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #6 %125 :11
-			%127 i64 = load %126 :11
-			%128 i64 = mul %124, %127 :11
-			%129 i64 = add %128, %123 :11
-			%130 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %12 :11
-			%131 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #9 %130 :11
-			%132 i64 = load %131 :11
-			%133 i64 = div.s %132, i64(8) :11
-			%134 i64 = mul %129, %133 :11
-			%135 i64 = mul i64(4), %113 :11
-			%136 i64 = add %134, %135 :11
-			%137 {} = load %9 :11
-			%138 i64 = lane :11
-			%139 i64 = rem.s %138, i64(4) :11
-			%140 i64 = add %136, %139 :11
-			%141 [4]i32 = call @"github.com/weft-gpu/weft/internal/llm/gpu.loadVector" %2, %140 :11
-			%142 bool = lt.u %113, i64(8) :11
-			check "runtime error: index out of range [%d]%[ with length %d%]" %142, %113, i64(8) :11
-			%143 ptr = index <[4]i32> %107, %113 :11
-			store %143, %141 :11
-			%144 i64 = add %113, i64(1) :11
-			%145 bool = lt.s %144, %111 :11
-			if L2 %145 :11 {
-				continue L1 %144 :11
+	%14 {} = load %8 :2
+	%15 i64 = block.index #0 :2
+	%16 i64 = block.index #1 :2
+	%17 i64 = block.index #2 :2
+	%18 {i64, i64, i64} = make %15, %16, %17 :2
+	%19 i64 = extract #0 %18 :2
+	%20 {} = load %8 :2
+	%21 i64 = grid.dim #0 :2
+	%22 i64 = grid.dim #1 :2
+	%23 i64 = grid.dim #2 :2
+	%24 {i64, i64, i64} = make %21, %22, %23 :2
+	%25 i64 = extract #0 %24 :2
+	%26 {} = load %8 :2
+	%27 i64 = block.index #0 :2
+	%28 i64 = block.index #1 :2
+	%29 i64 = block.index #2 :2
+	%30 {i64, i64, i64} = make %27, %28, %29 :2
+	%31 i64 = extract #2 %30 :2
+	store %12, %19 :2
+	store %13, %25 :2
+	%32 {} = load %8 :3
+	%33 i64 = block.index #0 :3
+	%34 i64 = block.index #1 :3
+	%35 i64 = block.index #2 :3
+	%36 {i64, i64, i64} = make %33, %34, %35 :3
+	%37 i64 = extract #1 %36 :3
+	%38 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :3
+	%39 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).crews" %38 :3
+	%40 bool = ne %39, i64(0) :3
+	check "runtime error: integer divide by zero" %40 :3
+	%41 i64 = div.s %37, %39 :3
+	%42 {} = load %8 :3
+	%43 i64 = block.index #0 :3
+	%44 i64 = block.index #1 :3
+	%45 i64 = block.index #2 :3
+	%46 {i64, i64, i64} = make %43, %44, %45 :3
+	%47 i64 = extract #1 %46 :3
+	%48 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :3
+	%49 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).crews" %48 :3
+	%50 bool = ne %49, i64(0) :3
+	check "runtime error: integer divide by zero" %50 :3
+	%51 i64 = rem.s %47, %49 :3
+	%52 ptr = var <i64> :4
+	%53 ptr = var <i64> :4
+	%54 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :4
+	%55 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).group" %54 :4
+	%56 i64 = mul %41, %55 :4
+	%57 i64 = mul %51, i64(8) :4
+	%58 i64 = add %56, %57 :4
+	%59 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :4
+	%60 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).group" %59 :4
+	%61 i64 = mul %51, i64(8) :4
+	%62 i64 = sub %60, %61 :4
+	%63 i64 = min.s %62, i64(8) :4
+	store %52, %58 :4
+	store %53, %63 :4
+	%64 ptr = var <i64> :5
+	%65 ptr = extract #0 %4 :5
+	%66 i64 = extract #1 %4 :5
+	%67 bool = lt.u %31, %66 :5
+	check "runtime error: index out of range [%d]%[ with length %d%]" %67, %31, %66 :5
+	%68 ptr = index <{i32, i32, i32, i32}> %65, %31 :5
+	%69 ptr = field <{i32, i32, i32, i32}> #0 %68 :5
+	%70 i32 = load %69 :5
+	%71 slice = load %9 :5
+	%72 i64 = extract #1 %71 :5
+	%73 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #5 %11 :5
+	%74 i64 = load %73 :5
+	%75 i64 = div.s %74, i64(2) :5
+	%76 bool = ne %75, i64(0) :5
+	check "runtime error: integer divide by zero" %76 :5
+	%77 i64 = div.s %72, %75 :5
+	%78 i64 = call @"github.com/weft-gpu/weft/internal/llm/gpu.within" %70, %77 :5
+	%79 ptr = field <{i32, i32, i32, i32}> #2 %68 :5
+	%80 i32 = load %79 :5
+	%81 i64 = sext %80 :5
+	%82 i64 = max.s %81, i64(0) :5
+	store %64, %78 :5
+	%83 ptr = var <i64> :6
+	%84 i64 = div.s %82, i64(64) :6
+	%85 i64 = add %84, i64(1) :6
+	%86 i64 = load %13 :6
+	%87 i64 = min.s %85, %86 :6
+	store %83, %87 :6
+	%88 ptr = var <slice> :7
+	%89 {} = load %8 :7
+	%90 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :7
+	%91 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %90 :7
+	%92 i64 = mul i64(4), %91 :7
+	%93 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :7
+	%94 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).recordQuads" %93 :7
+	%95 i64 = mul %92, %94 :7
+	%96 i64 = mul %95, i64(4) :7
+	%97 ptr = shared <f32> %96 +uninit :7
+	%98 slice = make %97, %96, %96 :7
+	store %88, %98 :7
+	%99 ptr = var <[8][4]i32> :8
+	%100 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #9 %11 :9
+	%101 i64 = load %100 :9
+	%102 i64 = div.s %101, i64(32) :9
+	%103 bool = lt.s i64(0), %102 :9
+	if L0 %103 :9 {
+		loop L1 i64(0) :9 (%104 i64) {
+			%105 i64 = load %52 :10
+			%106 {} = load %8 :10
+			%107 i64 = lane :10
+			%108 i64 = div.s %107, i64(4) :10
+			%109 i64 = add %105, %108 :10
+			%110 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #6 %11 :10
+			%111 i64 = load %110 :10
+			%112 i64 = sub %111, i64(1) :10
+			%113 i64 = min.s %109, %112 :10
+			%114 i64 = load %64 :11
+			%115 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #6 %11 :11
+			%116 i64 = load %115 :11
+			%117 i64 = mul %114, %116 :11
+			%118 i64 = add %117, %113 :11
+			%119 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #9 %11 :11
+			%120 i64 = load %119 :11
+			%121 i64 = div.s %120, i64(8) :11
+			%122 i64 = mul %118, %121 :11
+			%123 i64 = mul i64(4), %104 :11
+			%124 i64 = add %122, %123 :11
+			%125 {} = load %8 :11
+			%126 i64 = lane :11
+			%127 i64 = rem.s %126, i64(4) :11
+			%128 i64 = add %124, %127 :11
+			%129 [4]i32 = call @"github.com/weft-gpu/weft/internal/llm/gpu.loadVector" %2, %128 :11
+			%130 bool = lt.u %104, i64(8) :11
+			check "runtime error: index out of range [%d]%[ with length %d%]" %130, %104, i64(8) :11
+			%131 ptr = index <[4]i32> %99, %104 :11
+			store %131, %129 :11
+			%132 i64 = add %104, i64(1) :11
+			%133 bool = lt.s %132, %102 :11
+			if L2 %133 :11 {
+				continue L1 %132 :11
 			} else {
 				break L0 :11
 			}
@@ -6204,295 +6190,251 @@ func @"github.com/weft-gpu/weft/internal/llm/gpu.glance" (%0 {}, %1 slice, %2 sl
 	} else {
 		break L0 :9
 	}
-	%146 ptr = var <{[4][4][4]f32, f32, f32}> :13
-	%147 {} = load %9 :13
-	%148 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %12 :13
-	%149 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %148 :13
-	%150 {[4][4][4]f32, f32, f32} = call @"(github.com/weft-gpu/weft/internal/llm/gpu.pagedCache).scan" %3, %147, %149, %107, %32, %43, %88, %7 :13
-	store %146, %150 :13
-	%151 ptr = var <i64> :14
-	%152 {} = load %9 :14
-	%153 i64 = grid.dim #0 :14
-	%154 i64 = grid.dim #1 :14
-	%155 i64 = grid.dim #2 :14
-	%156 {i64, i64, i64} = make %153, %154, %155 :14
-	%157 i64 = extract #1 %156 :14
-	%158 i64 = mul %32, %157 :14
-	%159 {} = load %9 :14
-	%160 i64 = block.index #0 :14
-	%161 i64 = block.index #1 :14
-	%162 i64 = block.index #2 :14
-	%163 {i64, i64, i64} = make %160, %161, %162 :14
-	%164 i64 = extract #1 %163 :14
-	%165 i64 = add %158, %164 :14
-	store %151, %165 :14
-	%166 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #1 %12 :15
-	%167 bool = load %166 :15
-	if L3 %167 :15 {
-		%168 {} = load %9 :16
-		%169 i64 = load %151 :16
-		%170 i64 = load %14 :16
-		%171 i64 = mul %169, %170 :16
-		%172 i64 = load %13 :16
-		%173 i64 = add %171, %172 :16
-		%174 {} = load %9 :16
-		%175 i64 = grid.dim #0 :16
-		%176 i64 = grid.dim #1 :16
-		%177 i64 = grid.dim #2 :16
-		%178 {i64, i64, i64} = make %175, %176, %177 :16
-		%179 i64 = extract #2 %178 :16
-		%180 {} = load %9 :16
-		%181 i64 = grid.dim #0 :16
-		%182 i64 = grid.dim #1 :16
-		%183 i64 = grid.dim #2 :16
-		%184 {i64, i64, i64} = make %181, %182, %183 :16
-		%185 i64 = extract #1 %184 :16
-		%186 i64 = mul %179, %185 :16
-		%187 i64 = load %14 :16
-		%188 i64 = mul %186, %187 :16
-		call @"github.com/weft-gpu/weft/internal/llm/gpu.prefetch" %168, %6, %173, %188 :16
-		break L3 :16
+	%134 ptr = var <{[4][4][4]f32, f32, f32}> :13
+	%135 {} = load %8 :13
+	%136 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :13
+	%137 {[4][4][4]f32, f32, f32} = call @"(github.com/weft-gpu/weft/internal/llm/gpu.pagedCache).scan" %3, %135, %136, %99, %31, %41, %82, %6 :13
+	store %134, %137 :13
+	%138 ptr = var <i64> :14
+	%139 {} = load %8 :14
+	%140 i64 = grid.dim #0 :14
+	%141 i64 = grid.dim #1 :14
+	%142 i64 = grid.dim #2 :14
+	%143 {i64, i64, i64} = make %140, %141, %142 :14
+	%144 i64 = extract #1 %143 :14
+	%145 i64 = mul %31, %144 :14
+	%146 {} = load %8 :14
+	%147 i64 = block.index #0 :14
+	%148 i64 = block.index #1 :14
+	%149 i64 = block.index #2 :14
+	%150 {i64, i64, i64} = make %147, %148, %149 :14
+	%151 i64 = extract #1 %150 :14
+	%152 i64 = add %145, %151 :14
+	store %138, %152 :14
+	%153 i64 = load %12 :15
+	%154 i64 = load %83 :15
+	%155 bool = le.s %154, %153 :15
+	if L3 %155 :15 {
+		return :16
 	} else {
-		break L3 :15
-	}
-	%189 i64 = load %13 :18
-	%190 i64 = load %89 :18
-	%191 bool = le.s %190, %189 :18
-	if L4 %191 :18 {
-		return :19
-	} else {
-		%192 {} = load %9 :21
-		%193 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %12 :21
-		%194 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %193 :21
-		%195 slice = load %94 :21
-		call @"(*github.com/weft-gpu/weft/internal/llm/gpu.sight).store" %146, %192, %194, %195 :21
-		%196 {} = load %9 :22
-		sync :22
-		%197 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$1" %12, %9, %56 :23
-		%198 ptr = var <dyn> :31
-		%199 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$2" %12, %10, %69, %55 :31
-		store %198, %199 :31
-		%200 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$3" %12, %94, %89, %198, %151, %14, %13, %11 :34
-		callvalue %197, %200 :34
-		%201 i64 = load %89 :46
-		%202 bool = lt.s i64(1), %201 :46
-		if L5 %202 :46 {
-			%203 {slice, slice} = load %11 :46
-			%204 {} = load %9 :46
-			%205 i64 = load %151 :46
-			%206 i64 = load %89 :46
-			%207 bool = call @"(github.com/weft-gpu/weft/internal/llm/gpu.meeting).arrivesLast" %203, %204, %205, %206 :46
-			if L6 %207 :46 {
-				%208 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$4" %198, %12, %11, %151, %14, %89 :47
-				callvalue %197, %208 :47
-				break L5 :47
+		%156 {} = load %8 :18
+		%157 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %11 :18
+		%158 slice = load %88 :18
+		call @"(*github.com/weft-gpu/weft/internal/llm/gpu.sight).store" %134, %156, %157, %158 :18
+		%159 {} = load %8 :19
+		sync :19
+		%160 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$1" %11, %8, %53 :20
+		%161 ptr = var <dyn> :28
+		%162 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$2" %11, %9, %64, %52 :28
+		store %161, %162 :28
+		%163 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$3" %11, %88, %83, %161, %138, %13, %12, %10 :31
+		callvalue %160, %163 :31
+		%164 i64 = load %83 :43
+		%165 bool = lt.s i64(1), %164 :43
+		if L4 %165 :43 {
+			%166 {slice, slice} = load %10 :43
+			%167 {} = load %8 :43
+			%168 i64 = load %138 :43
+			%169 i64 = load %83 :43
+			%170 bool = call @"(github.com/weft-gpu/weft/internal/llm/gpu.meeting).arrivesLast" %166, %167, %168, %169 :43
+			if L5 %170 :43 {
+				%171 dyn = closure @"github.com/weft-gpu/weft/internal/llm/gpu.glance$4" %161, %11, %10, %138, %13, %83 :44
+				callvalue %160, %171 :44
+				break L4 :44
 			} else {
-				break L5 :46
+				break L4 :43
 			}
-			unreachable :46
+			unreachable :43
 		} else {
-			break L5 :46
+			break L4 :43
 		}
-		return :46
+		return :43
 	}
-	unreachable :46
+	unreachable :43
 }
 
 func @"github.com/weft-gpu/weft/internal/llm/gpu.glance$1" (%0 ptr, %1 ptr, %2 ptr, %3 dyn) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
-	%4 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %0 :24
-	%5 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #8 %4 :24
-	%6 i64 = load %5 :24
-	%7 i64 = div.s %6, i64(4) :24
-	%8 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %0 :25
-	%9 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %8 :25
-	%10 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %9 :25
-	%11 i64 = mul %10, %7 :25
-	%12 i64 = add %11, i64(128) :25
-	%13 i64 = sub %12, i64(1) :25
-	%14 i64 = div.s %13, i64(128) :25
-	%15 bool = lt.s i64(0), %14 :25
-	if L0 %15 :25 {
-		loop L1 i64(0) :25 (%16 i64) {
-			%17 i64 = mul %16, i64(32) :26
-			%18 i64 = mul %17, i64(4) :26
-			%19 {} = load %1 :26
-			%20 i64 = thread.index #0 :26
-			%21 i64 = thread.index #1 :26
-			%22 i64 = thread.index #2 :26
-			%23 {i64, i64, i64} = make %20, %21, %22 :26
-			%24 i64 = extract #0 %23 :26
-			%25 i64 = add %18, %24 :26
-			%26 i64 = load %2 :26
-			%27 i64 = mul %26, %7 :26
-			%28 bool = lt.s %25, %27 :26
-			if L2 %28 :26 {
-				%29 bool = ne %7, i64(0) :27
-				check "runtime error: integer divide by zero" %29 :27
-				%30 i64 = div.s %25, %7 :27
-				%31 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %0 :27
-				%32 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %31 :27
-				%33 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %32 :27
-				%34 i64 = sub %33, i64(1) :27
-				%35 i64 = min.s %30, %34 :27
-				%36 bool = ne %7, i64(0) :27
-				check "runtime error: integer divide by zero" %36 :27
-				%37 i64 = rem.s %25, %7 :27
-				%38 bool = isnil %3 :27
-				%39 bool = xor %38, bool(1) :27
-				check "runtime error: invalid memory address or nil pointer dereference" %39 :27
-				callvalue %3, %35, %37 :27
-				break L2 :27
+	%4 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #8 %0 :21
+	%5 i64 = load %4 :21
+	%6 i64 = div.s %5, i64(4) :21
+	%7 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :22
+	%8 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %7 :22
+	%9 i64 = mul %8, %6 :22
+	%10 i64 = add %9, i64(128) :22
+	%11 i64 = sub %10, i64(1) :22
+	%12 i64 = div.s %11, i64(128) :22
+	%13 bool = lt.s i64(0), %12 :22
+	if L0 %13 :22 {
+		loop L1 i64(0) :22 (%14 i64) {
+			%15 i64 = mul %14, i64(32) :23
+			%16 i64 = mul %15, i64(4) :23
+			%17 {} = load %1 :23
+			%18 i64 = thread.index #0 :23
+			%19 i64 = thread.index #1 :23
+			%20 i64 = thread.index #2 :23
+			%21 {i64, i64, i64} = make %18, %19, %20 :23
+			%22 i64 = extract #0 %21 :23
+			%23 i64 = add %16, %22 :23
+			%24 i64 = load %2 :23
+			%25 i64 = mul %24, %6 :23
+			%26 bool = lt.s %23, %25 :23
+			if L2 %26 :23 {
+				%27 bool = ne %6, i64(0) :24
+				check "runtime error: integer divide by zero" %27 :24
+				%28 i64 = div.s %23, %6 :24
+				%29 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :24
+				%30 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %29 :24
+				%31 i64 = sub %30, i64(1) :24
+				%32 i64 = min.s %28, %31 :24
+				%33 bool = ne %6, i64(0) :24
+				check "runtime error: integer divide by zero" %33 :24
+				%34 i64 = rem.s %23, %6 :24
+				%35 bool = isnil %3 :24
+				%36 bool = xor %35, bool(1) :24
+				check "runtime error: invalid memory address or nil pointer dereference" %36 :24
+				callvalue %3, %32, %34 :24
+				break L2 :24
 			} else {
-				break L2 :26
+				break L2 :23
 			}
-			%40 i64 = add %16, i64(1) :26
-			%41 bool = lt.s %40, %14 :26
-			if L3 %41 :26 {
-				continue L1 %40 :26
+			%37 i64 = add %14, i64(1) :23
+			%38 bool = lt.s %37, %12 :23
+			if L3 %38 :23 {
+				continue L1 %37 :23
 			} else {
-				break L0 :26
+				break L0 :23
 			}
-			unreachable :26
+			unreachable :23
 		}
-		unreachable :26
+		unreachable :23
 	} else {
-		break L0 :25
+		break L0 :22
 	}
-	return :25
+	return :22
 }
 
 func @"github.com/weft-gpu/weft/internal/llm/gpu.glance$2" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 i64, %5 i64, %6 {[4]f32, f32, f32}) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
-	%7 ptr = var <{[4]f32, f32, f32}> :31
-	store %7, %6 :31
-	%8 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %0 :32
-	%9 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %8 :32
-	%10 i8 = load %9 :32
-	%11 slice = load %1 :32
-	%12 i64 = load %2 :32
-	%13 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %0 :32
-	%14 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #5 %13 :32
-	%15 i64 = load %14 :32
-	%16 i64 = div.s %15, i64(4) :32
-	%17 i64 = mul %12, %16 :32
-	%18 i64 = load %3 :32
-	%19 i64 = add %18, %4 :32
-	%20 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %0 :32
-	%21 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #6 %20 :32
-	%22 i64 = load %21 :32
-	%23 i64 = sub %22, i64(1) :32
-	%24 i64 = min.s %19, %23 :32
-	%25 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %0 :32
-	%26 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #8 %25 :32
-	%27 i64 = load %26 :32
-	%28 i64 = div.s %27, i64(4) :32
-	%29 i64 = mul %24, %28 :32
-	%30 i64 = add %17, %29 :32
-	%31 i64 = add %30, %5 :32
-	%32 ptr = field <{[4]f32, f32, f32}> #0 %7 :32
-	%33 [4]f32 = load %32 :32
-	%34 ptr = field <{[4]f32, f32, f32}> #2 %7 :32
-	%35 f32 = load %34 :32
-	%36 f32 = fdiv f32(1), %35 :32
-	%37 [4]f32 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.quad).scaled" %33, %36 :32
-	call @"(github.com/weft-gpu/weft/internal/llm/gpu.precision).store" %10, %11, %31, %37 :32
-	return :32
+	%7 ptr = var <{[4]f32, f32, f32}> :28
+	store %7, %6 :28
+	%8 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %0 :29
+	%9 i8 = load %8 :29
+	%10 slice = load %1 :29
+	%11 i64 = load %2 :29
+	%12 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #5 %0 :29
+	%13 i64 = load %12 :29
+	%14 i64 = div.s %13, i64(4) :29
+	%15 i64 = mul %11, %14 :29
+	%16 i64 = load %3 :29
+	%17 i64 = add %16, %4 :29
+	%18 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #6 %0 :29
+	%19 i64 = load %18 :29
+	%20 i64 = sub %19, i64(1) :29
+	%21 i64 = min.s %17, %20 :29
+	%22 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #8 %0 :29
+	%23 i64 = load %22 :29
+	%24 i64 = div.s %23, i64(4) :29
+	%25 i64 = mul %21, %24 :29
+	%26 i64 = add %15, %25 :29
+	%27 i64 = add %26, %5 :29
+	%28 ptr = field <{[4]f32, f32, f32}> #0 %7 :29
+	%29 [4]f32 = load %28 :29
+	%30 ptr = field <{[4]f32, f32, f32}> #2 %7 :29
+	%31 f32 = load %30 :29
+	%32 f32 = fdiv f32(1), %31 :29
+	%33 [4]f32 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.quad).scaled" %29, %32 :29
+	call @"(github.com/weft-gpu/weft/internal/llm/gpu.precision).store" %9, %10, %27, %33 :29
+	return :29
 }
 
 func @"github.com/weft-gpu/weft/internal/llm/gpu.glance$3" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 ptr, %7 ptr, %8 i64, %9 i64) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
-	%10 ptr = var <{[4]f32, f32, f32}> :35
-	%11 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %0 :35
-	%12 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %11 :35
-	%13 slice = load %1 :35
-	%14 i64 = mul %8, i64(4) :35
-	%15 {[4]f32, f32, f32} = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).merge" %12, %13, %14, i64(4), i64(4), %9 :35
-	store %10, %15 :35
-	%16 i64 = load %2 :36
-	%17 bool = eq %16, i64(1) :36
-	if L0 %17 :36 {
-		%18 dyn = load %3 :37
-		%19 {[4]f32, f32, f32} = load %10 :37
-		%20 bool = isnil %18 :37
-		%21 bool = xor %20, bool(1) :37
-		check "runtime error: invalid memory address or nil pointer dereference" %21 :37
-		callvalue %18, %8, %9, %19 :37
-		return :38
+	%10 ptr = var <{[4]f32, f32, f32}> :32
+	%11 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :32
+	%12 slice = load %1 :32
+	%13 i64 = mul %8, i64(4) :32
+	%14 {[4]f32, f32, f32} = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).merge" %11, %12, %13, i64(4), i64(4), %9 :32
+	store %10, %14 :32
+	%15 i64 = load %2 :33
+	%16 bool = eq %15, i64(1) :33
+	if L0 %16 :33 {
+		%17 dyn = load %3 :34
+		%18 {[4]f32, f32, f32} = load %10 :34
+		%19 bool = isnil %17 :34
+		%20 bool = xor %19, bool(1) :34
+		check "runtime error: invalid memory address or nil pointer dereference" %20 :34
+		callvalue %17, %8, %9, %18 :34
+		return :35
 	} else {
-		%22 i64 = load %4 :40
-		%23 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %0 :40
-		%24 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %23 :40
-		%25 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %24 :40
-		%26 i64 = mul %22, %25 :40
-		%27 i64 = add %26, %8 :40
-		%28 i64 = load %5 :40
-		%29 i64 = mul %27, %28 :40
-		%30 i64 = load %6 :40
-		%31 i64 = add %29, %30 :40
-		%32 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %0 :40
-		%33 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %32 :40
-		%34 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).recordQuads" %33 :40
-		%35 i64 = mul %31, %34 :40
-		%36 ptr = field <{slice, slice}> #0 %7 :41
-		%37 slice = load %36 :41
-		%38 i64 = add %35, %9 :41
-		%39 ptr = field <{[4]f32, f32, f32}> #0 %10 :41
-		%40 [4]f32 = load %39 :41
-		call @"github.com/weft-gpu/weft/internal/llm/gpu.storeQuad" %37, %38, %40 :41
-		%41 bool = eq %9, i64(0) :42
-		if L1 %41 :42 {
-			%42 ptr = field <{slice, slice}> #0 %7 :43
-			%43 slice = load %42 :43
-			%44 ptr = field <{{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}> #0 %0 :43
-			%45 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #9 %44 :43
-			%46 i64 = load %45 :43
-			%47 i64 = div.s %46, i64(4) :43
-			%48 i64 = add %35, %47 :43
-			%49 ptr = var <[4]f32> :43
-			%50 ptr = index <f32> %49, i64(0) :43
-			%51 ptr = field <{[4]f32, f32, f32}> #1 %10 :43
-			%52 f32 = load %51 :43
-			store %50, %52 :43
-			%53 ptr = index <f32> %49, i64(1) :43
-			%54 ptr = field <{[4]f32, f32, f32}> #2 %10 :43
-			%55 f32 = load %54 :43
-			store %53, %55 :43
-			%56 [4]f32 = load %49 :43
-			call @"github.com/weft-gpu/weft/internal/llm/gpu.storeQuad" %43, %48, %56 :43
-			break L1 :43
+		%21 i64 = load %4 :37
+		%22 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :37
+		%23 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %22 :37
+		%24 i64 = mul %21, %23 :37
+		%25 i64 = add %24, %8 :37
+		%26 i64 = load %5 :37
+		%27 i64 = mul %25, %26 :37
+		%28 i64 = load %6 :37
+		%29 i64 = add %27, %28 :37
+		%30 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :37
+		%31 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).recordQuads" %30 :37
+		%32 i64 = mul %29, %31 :37
+		%33 ptr = field <{slice, slice}> #0 %7 :38
+		%34 slice = load %33 :38
+		%35 i64 = add %32, %9 :38
+		%36 ptr = field <{[4]f32, f32, f32}> #0 %10 :38
+		%37 [4]f32 = load %36 :38
+		call @"github.com/weft-gpu/weft/internal/llm/gpu.storeQuad" %34, %35, %37 :38
+		%38 bool = eq %9, i64(0) :39
+		if L1 %38 :39 {
+			%39 ptr = field <{slice, slice}> #0 %7 :40
+			%40 slice = load %39 :40
+			%41 ptr = field <{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}> #9 %0 :40
+			%42 i64 = load %41 :40
+			%43 i64 = div.s %42, i64(4) :40
+			%44 i64 = add %32, %43 :40
+			%45 ptr = var <[4]f32> :40
+			%46 ptr = index <f32> %45, i64(0) :40
+			%47 ptr = field <{[4]f32, f32, f32}> #1 %10 :40
+			%48 f32 = load %47 :40
+			store %46, %48 :40
+			%49 ptr = index <f32> %45, i64(1) :40
+			%50 ptr = field <{[4]f32, f32, f32}> #2 %10 :40
+			%51 f32 = load %50 :40
+			store %49, %51 :40
+			%52 [4]f32 = load %45 :40
+			call @"github.com/weft-gpu/weft/internal/llm/gpu.storeQuad" %40, %44, %52 :40
+			break L1 :40
 		} else {
-			break L1 :42
+			break L1 :39
 		}
-		return :42
+		return :39
 	}
-	unreachable :42
+	unreachable :39
 }
 
 func @"github.com/weft-gpu/weft/internal/llm/gpu.glance$4" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 i64, %7 i64) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
-	%8 dyn = load %0 :48
-	%9 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %1 :48
-	%10 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %9 :48
-	%11 ptr = field <{slice, slice}> #0 %2 :48
-	%12 slice = load %11 :48
-	%13 i64 = load %3 :48
-	%14 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool} = load %1 :48
-	%15 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = extract #0 %14 :48
-	%16 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %15 :48
-	%17 i64 = mul %13, %16 :48
-	%18 i64 = add %17, %6 :48
-	%19 i64 = load %4 :48
-	%20 i64 = mul %18, %19 :48
-	%21 i64 = load %5 :48
-	%22 {[4]f32, f32, f32} = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).merge" %10, %12, %20, %21, i64(8), %7 :48
-	%23 bool = isnil %8 :48
-	%24 bool = xor %23, bool(1) :48
-	check "runtime error: invalid memory address or nil pointer dereference" %24 :48
-	callvalue %8, %6, %7, %22 :48
-	return :48
+	%8 dyn = load %0 :45
+	%9 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %1 :45
+	%10 ptr = field <{slice, slice}> #0 %2 :45
+	%11 slice = load %10 :45
+	%12 i64 = load %3 :45
+	%13 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64} = load %1 :45
+	%14 i64 = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).held" %13 :45
+	%15 i64 = mul %12, %14 :45
+	%16 i64 = add %15, %6 :45
+	%17 i64 = load %4 :45
+	%18 i64 = mul %16, %17 :45
+	%19 i64 = load %5 :45
+	%20 {[4]f32, f32, f32} = call @"(github.com/weft-gpu/weft/internal/llm/gpu.shape).merge" %9, %11, %18, %19, i64(8), %7 :45
+	%21 bool = isnil %8 :45
+	%22 bool = xor %21, bool(1) :45
+	check "runtime error: invalid memory address or nil pointer dereference" %22 :45
+	callvalue %8, %6, %7, %20 :45
+	return :45
 }
 
-func @"github.com/weft-gpu/weft/internal/llm/gpu.glance$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 i64, %5 slice, %6 i64, %7 slice, %8 slice, %9 slice, %10 slice, %11 f32, %12 {{i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}, bool}) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
-	%13 {slice, slice, i64, slice, i64} = make %2, %3, %4, %5, %6
-	%14 {slice, slice} = make %8, %9
-	call @"github.com/weft-gpu/weft/internal/llm/gpu.glance" {}(0), %0, %1, %13, %7, %14, %10, %11, %12
+func @"github.com/weft-gpu/weft/internal/llm/gpu.glance$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 i64, %5 slice, %6 i64, %7 slice, %8 slice, %9 slice, %10 f32, %11 {i8, bool, i64, i64, i64, i64, i64, i64, i64, i64}) () decl "github.com/weft-gpu/weft/internal/llm/gpu.glance" {
+	%12 {slice, slice, i64, slice, i64} = make %2, %3, %4, %5, %6
+	%13 {slice, slice} = make %8, %9
+	call @"github.com/weft-gpu/weft/internal/llm/gpu.glance" {}(0), %0, %1, %12, %7, %13, %10, %11
 	return
 }
 
