@@ -35,6 +35,8 @@ func (g *registerLowering) startPipeline(plan *pipelinePlan) *pipeline {
 	size, ahead := int64(g.stages)*p.stageSize, g.stages-1
 	if p.maps {
 		size, ahead = size+swizzleSpan, g.stages
+	} else if g.request.Target.FetchesByRegisters {
+		ahead = 1
 	}
 	var reused bool
 	if p.ring, reused = g.reserve(size, g.ends[p.loop]); reused {
@@ -238,7 +240,8 @@ func (p *pipeline) await(load *ir.Instr) staged {
 	case p.request.Target.FetchesByRegisters:
 		p.sync()
 		counter := p.later(p.wide(p.param), 1)
-		p.storeFetched = p.fetch(p.with(ir.OpXor, p.stage, 1), counter, p.reaches(counter))
+		next, _ := p.following(p.stage, p.phase)
+		p.storeFetched = p.fetch(next, counter, p.reaches(counter))
 	default:
 		if p.do("cp.async.wait", int64(p.stages-2)); p.usesWarpgroups() {
 			p.do("fence.proxy.async", 0)
@@ -257,6 +260,9 @@ func (p *pipeline) advance() []*ir.Value {
 	if p.maps {
 		p.refill()
 	} else if p.storeFetched != nil {
+		if p.stages == 1 {
+			p.sync()
+		}
 		p.storeFetched()
 	}
 	stage, phase := p.following(p.stage, p.phase)

@@ -31,8 +31,10 @@ func (t *tiling) lowerToRegisters() {
 	var g *registerLowering
 	if t.request.Target.FetchesByRegisters {
 		const emulation = 9 // bytes for each thread, where warps are not the hardware's
-		if g = p.lower(2); limit > 0 && g.sharedSize > limit-reserved-emulation*int64(p.threads) {
-			g = p.lower(0)
+		for stages := 2; stages >= 0; stages-- {
+			if g = p.lower(stages); limit == 0 || g.sharedSize <= limit-reserved-emulation*int64(p.threads) {
+				break
+			}
 		}
 	} else if g = p.lower(mostStages); len(p.pipelines) > 0 && limit > 0 && g.sharedSize > limit/2-reserved {
 		if fewer := p.lower(mostStages - 1); g.sharedSize > limit || fewer.sharedSize <= limit/2-reserved {

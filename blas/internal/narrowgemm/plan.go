@@ -33,11 +33,12 @@ type machine struct {
 	capability, processors int
 	driver                 int  // its version of CUDA, or 0 without one
 	vulkan                 bool // whether it is a GPU behind Vulkan, whose tiles may have cooperative matrices
+	sharedBytes            int
 }
 
 func machineOf(s *weft.Stream) machine {
 	p := s.Device().Properties()
-	return machine{lib.Capability(s), p.Multiprocessors, p.DriverVersion, lib.OnVulkan(s) && !p.Software}
+	return machine{lib.Capability(s), p.Multiprocessors, p.DriverVersion, lib.OnVulkan(s) && !p.Software, p.SharedMemoryPerBlock}
 }
 
 // hasMMA reports whether mma.sync takes f. Drivers know it for 8-bit floats only from CUDA 12.4 on.
@@ -199,9 +200,10 @@ func chooseTiles(m machine, p problem) plan {
 	if blocks() < m.processors {
 		best.rows, best.cols = min(best.rows, 64), min(best.cols, 64)
 	}
-	if m.vulkan && p.factors != bfloat16 { // two stages of this fit in 48 KiB
+	switch matrices := m.vulkan && p.factors != bfloat16; {
+	case matrices && m.sharedBytes < 48<<10:
 		best.depth = 32
-	} else if m.capability < 80 { // without tensor cores, a thread holds the factors too
+	case !matrices && m.capability < 80: // without tensor cores, a thread holds the factors too
 		best.depth = 16
 	}
 	steps := lib.CeilDiv(p.K, best.depth)

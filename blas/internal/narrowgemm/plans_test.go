@@ -109,8 +109,8 @@ func TestEachKindOfPlan(t *testing.T) {
 
 func TestOldDriversGetNoMMAOfFloat8(t *testing.T) {
 	for m, want := range map[machine]kind{
-		{90, 132, 12020, false}: hopperKernel, {89, 128, 12020, false}: tileKernel,
-		{90, 132, 12040, false}: thinKernel, {89, 128, 13000, false}: thinKernel, {90, 2, 0, false}: thinKernel,
+		{90, 132, 12020, false, 48 << 10}: hopperKernel, {89, 128, 12020, false, 48 << 10}: tileKernel,
+		{90, 132, 12040, false, 48 << 10}: thinKernel, {89, 128, 13000, false, 48 << 10}: thinKernel, {90, 2, 0, false, 48 << 10}: thinKernel,
 	} {
 		if got := choose(m, problem{Shape: shape(1, 4096, 1, 4096), factors: e4m3, kMajor: true, streams: true}); got.kind != want {
 			t.Errorf("%+v gets kernel %d, want %d", m, got.kind, want)

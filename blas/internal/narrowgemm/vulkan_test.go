@@ -23,7 +23,7 @@ func TestVulkanMultipliesMatricesAndFetchesAhead(t *testing.T) {
 	memory := weft.Make[byte](dev.NewStream(), 1<<27)
 	square := dense[float32, kernel.Float16, kernel.Float16](shape(1, 4096, 4096, 4096), "NN", product.Epilogue{})
 	launches, err := (*core.Device)(dev).Launches(func(s *core.Stream) {
-		square((*weft.Stream)(s), machine{capability: 70, processors: 132, vulkan: true}, memory)
+		square((*weft.Stream)(s), machine{capability: 70, processors: 132, vulkan: true, sharedBytes: 48 << 10}, memory)
 	})
 	if err != nil || len(launches) != 1 {
 		t.Fatalf("got %d launches and %v", len(launches), err)

@@ -321,12 +321,12 @@ func launchTiled[E dotted, S Sum](s *weft.Stream, config weft.Config, out output
 }
 
 var (
-	weft_pack       = weftUnit.Generic("pack", 0xd818a3bae9cc0afa, 18, 25, 28, 32, 35, 42, 68, 69, 70, 71, 117, 118)
-	weft_alone      = weftUnit.Generic("alone", 0x9a0dc8d50a28b5d7, 0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126)
-	weft_inPairs    = weftUnit.Generic("inPairs", 0x182e0d127451520f, 0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 48, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126)
-	weft_addInOrder = weftUnit.Generic("addInOrder", 0x9e2f5400a38ad47a, 0, 1, 4, 20, 21, 22, 25, 27, 29, 33, 38, 50, 62, 63, 64, 65, 66, 67, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126)
-	weft_thin       = weftUnit.Generic("thin", 0x7d663b23bbde5bb7, 0, 2, 4, 13, 14, 18, 20, 21, 22, 24, 25, 27, 29, 33, 37, 38, 40, 46, 50, 52, 62, 63, 64, 65, 66, 67, 73, 92, 93, 94, 98, 99, 100, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126)
-	weft_tiled      = weftUnit.Generic("tiled", 0x4d4560079723dd8f, 0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 119, 120, 121, 122, 123, 124, 125, 126)
+	weft_pack       = weftUnit.Generic("pack", 0xd818a3bae9cc0afa, 18, 25, 28, 32, 35, 42, 68, 69, 70, 71, 118, 119)
+	weft_alone      = weftUnit.Generic("alone", 0x37f546b55f2d7140, 0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127)
+	weft_inPairs    = weftUnit.Generic("inPairs", 0x52ccc24439379218, 0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 48, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127)
+	weft_addInOrder = weftUnit.Generic("addInOrder", 0x75dea2af8c182d55, 0, 1, 4, 20, 21, 22, 25, 27, 29, 33, 38, 50, 62, 63, 64, 65, 66, 67, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127)
+	weft_thin       = weftUnit.Generic("thin", 0xfef0555eb245a560, 0, 2, 4, 13, 14, 18, 20, 21, 22, 24, 25, 27, 29, 33, 37, 38, 40, 46, 50, 52, 62, 63, 64, 65, 66, 67, 73, 92, 93, 94, 98, 99, 100, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127)
+	weft_tiled      = weftUnit.Generic("tiled", 0xed3a0d7ae5c9d158, 0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 120, 121, 122, 123, 124, 125, 126, 127)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -451,10 +451,11 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Activation", Hash: 0x3d82e4932875bf87},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Activation.apply32", Key: "github.com/weft-gpu/weft/blas/internal/product.Activation.apply32", Hash: 0x6cb416b456a79876},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Activation.apply64", Hash: 0xfca17607b04a701c},
-		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Epilogue", Hash: 0x32b0286217f67da5},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Epilogue", Hash: 0x5958a9b37d27806a},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "product.go", Name: "Factor", Hash: 0x905f3baa39adb862},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "GELU", Hash: 0x14ac3c2d880b9304},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "GELUTanh", Hash: 0xb8e5077e9fd2793e},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Part", Hash: 0x641a891afad54fa5},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "ReLU", Hash: 0x9b72d1b4165f8214},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "SiLU", Hash: 0xba32b3c2f753c892},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "product.go", Name: "Strides", Hash: 0x77ea9963a62525b9},
@@ -469,79 +470,79 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "import math", Hash: 0x822217529ab64108},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "addInOrder[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder", Definition: 0x9e2f5400a38ad47a, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 1, 4, 20, 21, 22, 25, 27, 29, 33, 38, 50, 62, 63, 64, 65, 66, 67, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "addInOrder[int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder", Definition: 0x9e2f5400a38ad47a, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{0, 1, 4, 20, 21, 22, 25, 27, 29, 33, 38, 50, 62, 63, 64, 65, 66, 67, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[float32, [128]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "float32,[128]float32", Shape: 0x5a9ce3dbd71e637b, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[float32, [16]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "float32,[16]float32", Shape: 0xc99fadaf4aa6c3ed, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[float32, [32]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "float32,[32]float32", Shape: 0x5e14e5c19bce379b, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[float32, [64]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "float32,[64]float32", Shape: 0x14a7446151e8a6f0, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[float32, [8]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "float32,[8]float32", Shape: 0x8b58516b33b3e806, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[float32, [96]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "float32,[96]float32", Shape: 0xa7201682bf093d95, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[int32, [128]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "int32,[128]int32", Shape: 0xaa9bead898862909, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[int32, [16]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "int32,[16]int32", Shape: 0x4106f0cea5f74581, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[int32, [32]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "int32,[32]int32", Shape: 0x43d1e955da198317, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[int32, [64]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "int32,[64]int32", Shape: 0x75ccf96a64bebff0, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[int32, [8]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "int32,[8]int32", Shape: 0xd51cf825c0d1cb50, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "alone[int32, [96]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x9a0dc8d50a28b5d7, Types: "int32,[96]int32", Shape: 0x249c5ca341901019, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "inPairs[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs", Definition: 0x182e0d127451520f, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 48, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "inPairs[int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs", Definition: 0x182e0d127451520f, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 48, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "pack[uint16]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.pack", Definition: 0xd818a3bae9cc0afa, Types: "uint16", Shape: 0x82e0cb8227a809cb, Decls: []int{18, 25, 28, 32, 35, 42, 68, 69, 70, 71, 117, 118}},
-		{Name: "pack[uint8]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.pack", Definition: 0xd818a3bae9cc0afa, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{18, 25, 28, 32, 35, 42, 68, 69, 70, 71, 117, 118}},
-		{Name: "thin[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin", Definition: 0x7d663b23bbde5bb7, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 2, 4, 13, 14, 18, 20, 21, 22, 24, 25, 27, 29, 33, 37, 38, 40, 46, 50, 52, 62, 63, 64, 65, 66, 67, 73, 92, 93, 94, 98, 99, 100, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "thin[int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin", Definition: 0x7d663b23bbde5bb7, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{0, 2, 4, 13, 14, 18, 20, 21, 22, 24, 25, 27, 29, 33, 37, 38, 40, 46, 50, 52, 62, 63, 64, 65, 66, 67, 73, 92, 93, 94, 98, 99, 100, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 121, 122, 123, 126}},
-		{Name: "tiled[kernel.BFloat16, float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled", Definition: 0x4d4560079723dd8f, Types: "github.com/weft-gpu/weft/kernel.BFloat16,float32", Shape: 0x4bf96f17062309a9, Decls: []int{0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 119, 120, 121, 122, 123, 124, 125, 126}},
-		{Name: "tiled[kernel.Float16, float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled", Definition: 0x4d4560079723dd8f, Types: "github.com/weft-gpu/weft/kernel.Float16,float32", Shape: 0x46a58b5b0c47ab09, Decls: []int{0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 119, 120, 121, 122, 123, 124, 125, 126}},
-		{Name: "tiled[int8, int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled", Definition: 0x4d4560079723dd8f, Types: "int8,int32", Shape: 0xa67e34c89da666da, Decls: []int{0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 119, 120, 121, 122, 123, 124, 125, 126}},
+		{Name: "addInOrder[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder", Definition: 0x75dea2af8c182d55, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 1, 4, 20, 21, 22, 25, 27, 29, 33, 38, 50, 62, 63, 64, 65, 66, 67, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "addInOrder[int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder", Definition: 0x75dea2af8c182d55, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{0, 1, 4, 20, 21, 22, 25, 27, 29, 33, 38, 50, 62, 63, 64, 65, 66, 67, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[float32, [128]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "float32,[128]float32", Shape: 0x5a9ce3dbd71e637b, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[float32, [16]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "float32,[16]float32", Shape: 0xc99fadaf4aa6c3ed, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[float32, [32]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "float32,[32]float32", Shape: 0x5e14e5c19bce379b, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[float32, [64]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "float32,[64]float32", Shape: 0x14a7446151e8a6f0, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[float32, [8]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "float32,[8]float32", Shape: 0x8b58516b33b3e806, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[float32, [96]float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "float32,[96]float32", Shape: 0xa7201682bf093d95, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[int32, [128]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "int32,[128]int32", Shape: 0xaa9bead898862909, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[int32, [16]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "int32,[16]int32", Shape: 0x4106f0cea5f74581, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[int32, [32]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "int32,[32]int32", Shape: 0x43d1e955da198317, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[int32, [64]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "int32,[64]int32", Shape: 0x75ccf96a64bebff0, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[int32, [8]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "int32,[8]int32", Shape: 0xd51cf825c0d1cb50, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "alone[int32, [96]int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone", Definition: 0x37f546b55f2d7140, Types: "int32,[96]int32", Shape: 0x249c5ca341901019, Decls: []int{0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "inPairs[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs", Definition: 0x52ccc24439379218, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 48, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "inPairs[int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs", Definition: 0x52ccc24439379218, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 33, 36, 37, 38, 39, 43, 44, 45, 48, 49, 50, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 64, 65, 66, 67, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 90, 91, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "pack[uint16]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.pack", Definition: 0xd818a3bae9cc0afa, Types: "uint16", Shape: 0x82e0cb8227a809cb, Decls: []int{18, 25, 28, 32, 35, 42, 68, 69, 70, 71, 118, 119}},
+		{Name: "pack[uint8]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.pack", Definition: 0xd818a3bae9cc0afa, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{18, 25, 28, 32, 35, 42, 68, 69, 70, 71, 118, 119}},
+		{Name: "thin[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin", Definition: 0xfef0555eb245a560, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 2, 4, 13, 14, 18, 20, 21, 22, 24, 25, 27, 29, 33, 37, 38, 40, 46, 50, 52, 62, 63, 64, 65, 66, 67, 73, 92, 93, 94, 98, 99, 100, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "thin[int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin", Definition: 0xfef0555eb245a560, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{0, 2, 4, 13, 14, 18, 20, 21, 22, 24, 25, 27, 29, 33, 37, 38, 40, 46, 50, 52, 62, 63, 64, 65, 66, 67, 73, 92, 93, 94, 98, 99, 100, 107, 108, 109, 110, 111, 113, 114, 115, 116, 117, 118, 119, 120, 122, 123, 124, 127}},
+		{Name: "tiled[kernel.BFloat16, float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled", Definition: 0xed3a0d7ae5c9d158, Types: "github.com/weft-gpu/weft/kernel.BFloat16,float32", Shape: 0x4bf96f17062309a9, Decls: []int{0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 120, 121, 122, 123, 124, 125, 126, 127}},
+		{Name: "tiled[kernel.Float16, float32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled", Definition: 0xed3a0d7ae5c9d158, Types: "github.com/weft-gpu/weft/kernel.Float16,float32", Shape: 0x46a58b5b0c47ab09, Decls: []int{0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 120, 121, 122, 123, 124, 125, 126, 127}},
+		{Name: "tiled[int8, int32]", Generic: "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled", Definition: 0xed3a0d7ae5c9d158, Types: "int8,int32", Shape: 0xa67e34c89da666da, Decls: []int{0, 4, 13, 14, 16, 20, 22, 25, 27, 29, 33, 34, 38, 41, 47, 50, 51, 62, 88, 95, 96, 97, 101, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 120, 121, 122, 123, 124, 125, 126, 127}},
 	},
 })
 
 const weftIR = `weft-ir 1
 
-kernel @"addInOrder[float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "sums" []f32, "parts" i64, "e" const {{bool, bool, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]$kernel"
+kernel @"addInOrder[float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "sums" []f32, "parts" i64, "e" const {{bool, bool, i8, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]$kernel"
 
-kernel @"addInOrder[int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "sums" []i32, "parts" i64, "e" const {{bool, bool, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[int32]$kernel"
+kernel @"addInOrder[int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "sums" []i32, "parts" i64, "e" const {{bool, bool, i8, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[int32]$kernel"
 
-kernel @"alone[float32, [128]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [128]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[float32, [128]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [128]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[float32, [16]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [16]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[float32, [16]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [16]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[float32, [32]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [32]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[float32, [32]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [32]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[float32, [64]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [64]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[float32, [64]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [64]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[float32, [8]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [8]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[float32, [8]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [8]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[float32, [96]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [96]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[float32, [96]float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [96]float32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[int32, [128]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [128]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[int32, [128]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [128]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[int32, [16]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [16]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[int32, [16]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [16]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[int32, [32]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [32]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[int32, [32]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [32]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[int32, [64]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [64]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[int32, [64]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [64]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[int32, [8]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [8]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[int32, [8]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [8]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"alone[int32, [96]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [96]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
+kernel @"alone[int32, [96]int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [96]int32]$kernel" synchronizes bounds 384 1 cooperative "shared memory"
 
-kernel @"inPairs[float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[float32]$kernel" synchronizes bounds 384 1 cluster 2 1 1 cooperative "clusters"
+kernel @"inPairs[float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[float32]$kernel" synchronizes bounds 384 1 cluster 2 1 1 cooperative "clusters"
 
-kernel @"inPairs[int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[int32]$kernel" synchronizes bounds 384 1 cluster 2 1 1 cooperative "clusters"
+kernel @"inPairs[int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i16, "a.size" [3]i64, "a.stride" [3]i64, "b.data" []i16, "b.size" [3]i64, "b.stride" [3]i64, "w" {i64, i64, i64, i64, {i64, i64, i64}}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[int32]$kernel" synchronizes bounds 384 1 cluster 2 1 1 cooperative "clusters"
 
 kernel @"pack[uint16]" ("dst" []i32, "src" []i16, "from" {i64, i64, i64}, "lines" i64, "length" i64, "how" const {i8, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.pack[uint16]$kernel"
 
 kernel @"pack[uint8]" ("dst" []i32, "src" []i8, "from" {i64, i64, i64}, "lines" i64, "length" i64, "how" const {i8, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.pack[uint8]$kernel"
 
-kernel @"thin[float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.words" []i32, "a.batch" i64, "a.row" i64, "a.batches" i64, "a.rows" i64, "a.end" i64, "b.words" []i32, "b.batch" i64, "b.row" i64, "b.batches" i64, "b.rows" i64, "b.end" i64, "down" i64, "c" {i64, i64, i64}, "d" const {{{bool, bool, i8}, i8, bool}, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]$kernel" synchronizes bounds 256 2 cooperative "a warp operation"
+kernel @"thin[float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.words" []i32, "a.batch" i64, "a.row" i64, "a.batches" i64, "a.rows" i64, "a.end" i64, "b.words" []i32, "b.batch" i64, "b.row" i64, "b.batches" i64, "b.rows" i64, "b.end" i64, "down" i64, "c" {i64, i64, i64}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]$kernel" synchronizes bounds 256 2 cooperative "a warp operation"
 
-kernel @"thin[int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.words" []i32, "a.batch" i64, "a.row" i64, "a.batches" i64, "a.rows" i64, "a.end" i64, "b.words" []i32, "b.batch" i64, "b.row" i64, "b.batches" i64, "b.rows" i64, "b.end" i64, "down" i64, "c" {i64, i64, i64}, "d" const {{{bool, bool, i8}, i8, bool}, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]$kernel" synchronizes bounds 256 2 cooperative "a warp operation"
+kernel @"thin[int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.words" []i32, "a.batch" i64, "a.row" i64, "a.batches" i64, "a.rows" i64, "a.end" i64, "b.words" []i32, "b.batch" i64, "b.row" i64, "b.batches" i64, "b.rows" i64, "b.end" i64, "down" i64, "c" {i64, i64, i64}, "d" const {{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]$kernel" synchronizes bounds 256 2 cooperative "a warp operation"
 
-kernel @"tiled[int8, int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i8, "a.strides" {i64, i64, i64}, "b.data" []i8, "b.strides" {i64, i64, i64}, "batches" i64, "k" i64, "c" {i64, i64, i64}, "t" const {i64, i64, i64}, "e" const {{bool, bool, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$kernel" tiled cooperative "its block's coordinates"
+kernel @"tiled[int8, int32]" ("out.c.wide" []i32, "out.c.narrow" []i16, "out.bias.wide" []i32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" i32, "out.beta" i32, "a.data" []i8, "a.strides" {i64, i64, i64}, "b.data" []i8, "b.strides" {i64, i64, i64}, "batches" i64, "k" i64, "c" {i64, i64, i64}, "t" const {i64, i64, i64}, "e" const {{bool, bool, i8, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$kernel" tiled cooperative "its block's coordinates"
 
-kernel @"tiled[kernel.BFloat16, float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []{i16}, "a.strides" {i64, i64, i64}, "b.data" []{i16}, "b.strides" {i64, i64, i64}, "batches" i64, "k" i64, "c" {i64, i64, i64}, "t" const {i64, i64, i64}, "e" const {{bool, bool, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]$kernel|25b186194588" tiled cooperative "its block's coordinates"
+kernel @"tiled[kernel.BFloat16, float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []{i16}, "a.strides" {i64, i64, i64}, "b.data" []{i16}, "b.strides" {i64, i64, i64}, "batches" i64, "k" i64, "c" {i64, i64, i64}, "t" const {i64, i64, i64}, "e" const {{bool, bool, i8, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]$kernel|25b186194588" tiled cooperative "its block's coordinates"
 
-kernel @"tiled[kernel.Float16, float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []{i16}, "a.strides" {i64, i64, i64}, "b.data" []{i16}, "b.strides" {i64, i64, i64}, "batches" i64, "k" i64, "c" {i64, i64, i64}, "t" const {i64, i64, i64}, "e" const {{bool, bool, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]$kernel|3a7bb9562228" tiled cooperative "its block's coordinates"
+kernel @"tiled[kernel.Float16, float32]" ("out.c.wide" []f32, "out.c.narrow" []i16, "out.bias.wide" []f32, "out.bias.narrow" []i16, "out.strides" {i64, i64, i64}, "out.count" i64, "out.rows" i64, "out.cols" i64, "out.alpha" f32, "out.beta" f32, "a.data" []{i16}, "a.strides" {i64, i64, i64}, "b.data" []{i16}, "b.strides" {i64, i64, i64}, "batches" i64, "k" i64, "c" {i64, i64, i64}, "t" const {i64, i64, i64}, "e" const {{bool, bool, i8, i8}, i8, bool}) @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]$kernel|3a7bb9562228" tiled cooperative "its block's coordinates"
 
 func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[float32]).send" (%0 ptr, %1 {}, %2 {slice, i64, i64, i64}, %3 {i64, i64, i64}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.chute.send" {
 	%4 ptr = var <{i64, i64, i64}> :1
@@ -810,7 +811,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[uint16]).take" 
 func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).close" (%0 ptr, %1 {}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet.close" {
 	%2 bool = ne %0, ptr(0) :2
 	check "runtime error: invalid memory address or nil pointer dereference" %2 :2
-	%3 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %0 :2
+	%3 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %0 :2
 	%4 i8 = load %3 :2
 	%5 bool = eq %4, i8(0) :2
 	if L0 %5 :2 {
@@ -844,7 +845,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 		%12 ptr = load %5 :6
 		%13 bool = ne %12, ptr(0) :6
 		check "runtime error: invalid memory address or nil pointer dereference" %13 :6
-		%14 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %12 :6
+		%14 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %12 :6
 		%15 i64 = load %14 :6
 		%16 i64 = div.s %15, i64(2) :6
 		%17 bool = lt.s %11, %16 :6
@@ -855,12 +856,12 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 			%22 ptr = load %5 :8
 			%23 bool = ne %22, ptr(0) :8
 			check "runtime error: invalid memory address or nil pointer dereference" %23 :8
-			%24 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %22 :8
+			%24 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %22 :8
 			%25 slice = load %24 :8
 			%26 ptr = load %5 :8
 			%27 bool = ne %26, ptr(0) :8
 			check "runtime error: invalid memory address or nil pointer dereference" %27 :8
-			%28 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %26 :8
+			%28 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %26 :8
 			%29 slice = load %28 :8
 			%30 i64 = add %21, i64(1) :8
 			%31 bool = ne %4, ptr(0) :8
@@ -902,7 +903,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 	%52 ptr = load %5 :12
 	%53 bool = ne %52, ptr(0) :12
 	check "runtime error: invalid memory address or nil pointer dereference" %53 :12
-	%54 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %52 :12
+	%54 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %52 :12
 	%55 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #4 %54 :12
 	%56 i64 = load %55 :12
 	%57 ptr = field <{i64, i64, i64}> #1 %8 :12
@@ -912,27 +913,27 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 	%61 ptr = load %5 :12
 	%62 bool = ne %61, ptr(0) :12
 	check "runtime error: invalid memory address or nil pointer dereference" %62 :12
-	%63 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %61 :12
+	%63 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %61 :12
 	%64 i64 = load %63 :12
 	%65 i64 = min.s %64, i64(32) :12
 	%66 ptr = load %5 :12
 	%67 bool = ne %66, ptr(0) :12
 	check "runtime error: invalid memory address or nil pointer dereference" %67 :12
-	%68 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %66 :12
+	%68 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %66 :12
 	%69 i64 = load %68 :12
 	store %50, %65 :12
 	store %51, %69 :12
 	%70 ptr = load %5 :13
 	%71 bool = ne %70, ptr(0) :13
 	check "runtime error: invalid memory address or nil pointer dereference" %71 :13
-	%72 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %70 :13
+	%72 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %70 :13
 	%73 i8 = load %72 :13
 	%74 bool = eq %73, i8(2) :13
 	%75 i64 = if L2 %74 :13 {
 		%76 ptr = load %5 :14
 		%77 bool = ne %76, ptr(0) :14
 		check "runtime error: invalid memory address or nil pointer dereference" %77 :14
-		%78 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %76 :14
+		%78 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %76 :14
 		%79 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #5 %78 :14
 		%80 i64 = load %79 :14
 		%81 ptr = field <{i64, i64, i64}> #2 %8 :14
@@ -941,7 +942,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 		%84 ptr = load %5 :14
 		%85 bool = ne %84, ptr(0) :14
 		check "runtime error: invalid memory address or nil pointer dereference" %85 :14
-		%86 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %84 :14
+		%86 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %84 :14
 		%87 i64 = load %86 :14
 		%88 i64 = min.s %83, %87 :14
 		store %50, i64(16) :14
@@ -968,13 +969,13 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 					%101 ptr = load %5 :27
 					%102 bool = ne %101, ptr(0) :27
 					check "runtime error: invalid memory address or nil pointer dereference" %102 :27
-					%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %101 :27
+					%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %101 :27
 					%104 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %103 :27
 					%105 ptr = load %5 :27
 					%106 bool = ne %105, ptr(0) :27
 					check "runtime error: invalid memory address or nil pointer dereference" %106 :27
-					%107 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %105 :27
-					%108 {{bool, bool, i8}, i8, bool} = load %107 :27
+					%107 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %105 :27
+					%108 {{bool, bool, i8, i8}, i8, bool} = load %107 :27
 					%109 ptr = field <{i64, i64, i64}> #0 %8 :27
 					%110 i64 = load %109 :27
 					%111 ptr = field <{i64, i64, i64}> #1 %8 :27
@@ -987,13 +988,13 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 					%118 ptr = load %5 :28
 					%119 bool = ne %118, ptr(0) :28
 					check "runtime error: invalid memory address or nil pointer dereference" %119 :28
-					%120 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %118 :28
+					%120 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %118 :28
 					%121 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %120 :28
 					%122 ptr = load %5 :28
 					%123 bool = ne %122, ptr(0) :28
 					check "runtime error: invalid memory address or nil pointer dereference" %123 :28
-					%124 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %122 :28
-					%125 {{bool, bool, i8}, i8, bool} = load %124 :28
+					%124 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %122 :28
+					%125 {{bool, bool, i8, i8}, i8, bool} = load %124 :28
 					%126 ptr = field <{i64, i64, i64}> #1 %8 :28
 					%127 i64 = load %126 :28
 					%128 i64 = add %127, %99 :28
@@ -1003,7 +1004,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 					%132 ptr = load %5 :28
 					%133 bool = ne %132, ptr(0) :28
 					check "runtime error: invalid memory address or nil pointer dereference" %133 :28
-					%134 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %132 :28
+					%134 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %132 :28
 					%135 slice = load %134 :28
 					%136 i64 = callvalue %9, %99, %100 :28
 					%137 ptr = extract #0 %135 :28
@@ -1037,13 +1038,13 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 					%151 ptr = load %5 :32
 					%152 bool = ne %151, ptr(0) :32
 					check "runtime error: invalid memory address or nil pointer dereference" %152 :32
-					%153 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %151 :32
+					%153 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %151 :32
 					%154 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %153 :32
 					%155 ptr = load %5 :32
 					%156 bool = ne %155, ptr(0) :32
 					check "runtime error: invalid memory address or nil pointer dereference" %156 :32
-					%157 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %155 :32
-					%158 {{bool, bool, i8}, i8, bool} = load %157 :32
+					%157 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %155 :32
+					%158 {{bool, bool, i8, i8}, i8, bool} = load %157 :32
 					%159 ptr = field <{i64, i64, i64}> #0 %8 :32
 					%160 i64 = load %159 :32
 					%161 ptr = field <{i64, i64, i64}> #1 %8 :32
@@ -1134,7 +1135,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 	%28 ptr = load %4 :19
 	%29 bool = ne %28, ptr(0) :19
 	check "runtime error: invalid memory address or nil pointer dereference" %29 :19
-	%30 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %28 :19
+	%30 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %28 :19
 	%31 i8 = load %30 :19
 	%32 bool = eq %31, i8(2) :19
 	if L0 %32 :19 {
@@ -1154,9 +1155,9 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 		if L1 %8 :3 {
 			%9 bool = ne %0, ptr(0) :3
 			check "runtime error: invalid memory address or nil pointer dereference" %9 :3
-			%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :3
-			%11 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %10 :3
-			%12 ptr = field <{bool, bool, i8}> #0 %11 :3
+			%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :3
+			%11 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %10 :3
+			%12 ptr = field <{bool, bool, i8, i8}> #0 %11 :3
 			%13 bool = load %12 :3
 			if L2 %13 :3 {
 				%14 i64, %15 i64 = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.place" %1, %7 :4
@@ -1168,7 +1169,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 				%21 i64 = add %20, %15 :5
 				%22 bool = ne %0, ptr(0) :5
 				check "runtime error: invalid memory address or nil pointer dereference" %22 :5
-				%23 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :5
+				%23 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :5
 				%24 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %23 :5
 				%25 ptr = field <{i64, i64, i64}> #0 %5 :5
 				%26 i64 = load %25 :5
@@ -1179,14 +1180,14 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 					%30 i64 = load %29 :6
 					%31 bool = ne %0, ptr(0) :6
 					check "runtime error: invalid memory address or nil pointer dereference" %31 :6
-					%32 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
+					%32 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
 					%33 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #2 %32 :6
 					%34 ptr = field <{i64, i64, i64}> #0 %33 :6
 					%35 i64 = load %34 :6
 					%36 i64 = mul %30, %35 :6
 					%37 bool = ne %0, ptr(0) :6
 					check "runtime error: invalid memory address or nil pointer dereference" %37 :6
-					%38 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
+					%38 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
 					%39 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #2 %38 :6
 					%40 ptr = field <{i64, i64, i64}> #1 %39 :6
 					%41 i64 = load %40 :6
@@ -1196,24 +1197,24 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 					%45 i64 = add %7, i64(1) :7
 					%46 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %46 :7
-					%47 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
+					%47 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
 					%48 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %47 :7
 					%49 {slice, slice} = load %48 :7
 					%50 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %50 :7
-					%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
-					%52 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %51 :7
+					%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
+					%52 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %51 :7
 					%53 i8 = load %52 :7
 					%54 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.elements[float32]).at" %49, %53, %44 :7
 					%55 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %55 :7
-					%56 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
+					%56 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
 					%57 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %56 :7
 					%58 {slice, slice} = load %57 :7
 					%59 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %59 :7
-					%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
-					%61 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %60 :7
+					%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
+					%61 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %60 :7
 					%62 i8 = load %61 :7
 					%63 i64 = add %44, i64(1) :7
 					%64 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.elements[float32]).at" %58, %62, %63 :7
@@ -1247,12 +1248,12 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 			%73 i64, %74 i64 = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.place" %1, %71 :11
 			%75 bool = ne %0, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %75 :12
-			%76 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :12
+			%76 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :12
 			%77 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %76 :12
 			%78 bool = ne %0, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %78 :12
-			%79 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :12
-			%80 {{bool, bool, i8}, i8, bool} = load %79 :12
+			%79 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :12
+			%80 {{bool, bool, i8, i8}, i8, bool} = load %79 :12
 			%81 ptr = field <{i64, i64, i64}> #1 %5 :12
 			%82 i64 = load %81 :12
 			%83 i64 = add %82, %73 :12
@@ -1279,8 +1280,8 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 	}
 	%95 bool = ne %0, ptr(0) :14
 	check "runtime error: invalid memory address or nil pointer dereference" %95 :14
-	%96 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :14
-	%97 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %96 :14
+	%96 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :14
+	%97 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %96 :14
 	%98 i8 = load %97 :14
 	%99 bool = eq %98, i8(0) :14
 	if L6 %99 :14 {
@@ -1289,7 +1290,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 			loop L8 i64(0) :15 (%101 i64) {
 				%102 bool = ne %0, ptr(0) :16
 				check "runtime error: invalid memory address or nil pointer dereference" %102 :16
-				%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :16
+				%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :16
 				%104 {slice, i64, i64, i64} = call @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[float32]).take" %103, %1, %2 :16
 				loop L9 i64(0) :17 (%105 i64) {
 					%106 bool = lt.s %105, i64(16) :17
@@ -1351,7 +1352,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 				}
 				%148 bool = ne %0, ptr(0) :22
 				check "runtime error: invalid memory address or nil pointer dereference" %148 :22
-				%149 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :22
+				%149 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :22
 				%150 ptr = var <{i64, i64, i64}> :22
 				%151 ptr = field <{i64, i64, i64}> #0 %150 :22
 				%152 ptr = field <{i64, i64, i64}> #0 %5 :22
@@ -1387,7 +1388,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 	} else {
 		%166 bool = ne %0, ptr(0) :26
 		check "runtime error: invalid memory address or nil pointer dereference" %166 :26
-		%167 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :26
+		%167 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :26
 		%168 {slice, i64, i64, i64} = call @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[uint16]).take" %167, %1, %2 :26
 		%169 bool = lt.s i64(0), i64(4) :26
 		if L12 %169 :26 {
@@ -1421,8 +1422,8 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 						%192 f32 = rounded %191 :30
 						%193 bool = ne %0, ptr(0) :30
 						check "runtime error: invalid memory address or nil pointer dereference" %193 :30
-						%194 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :30
-						%195 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %194 :30
+						%194 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :30
+						%195 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %194 :30
 						%196 i8 = load %195 :30
 						%197 bool = eq %196, i8(1) :30
 						if L16 %197 :30 {
@@ -1471,7 +1472,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 		}
 		%215 bool = ne %0, ptr(0) :38
 		check "runtime error: invalid memory address or nil pointer dereference" %215 :38
-		%216 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :38
+		%216 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :38
 		%217 {i64, i64, i64} = load %5 :38
 		call @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[uint16]).send" %216, %1, %168, %217 :38
 		return :38
@@ -1482,7 +1483,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[float32]).send
 func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).close" (%0 ptr, %1 {}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet.close" {
 	%2 bool = ne %0, ptr(0) :2
 	check "runtime error: invalid memory address or nil pointer dereference" %2 :2
-	%3 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %0 :2
+	%3 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %0 :2
 	%4 i8 = load %3 :2
 	%5 bool = eq %4, i8(0) :2
 	if L0 %5 :2 {
@@ -1516,7 +1517,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 		%12 ptr = load %5 :6
 		%13 bool = ne %12, ptr(0) :6
 		check "runtime error: invalid memory address or nil pointer dereference" %13 :6
-		%14 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %12 :6
+		%14 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %12 :6
 		%15 i64 = load %14 :6
 		%16 i64 = div.s %15, i64(2) :6
 		%17 bool = lt.s %11, %16 :6
@@ -1527,12 +1528,12 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 			%22 ptr = load %5 :8
 			%23 bool = ne %22, ptr(0) :8
 			check "runtime error: invalid memory address or nil pointer dereference" %23 :8
-			%24 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %22 :8
+			%24 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %22 :8
 			%25 slice = load %24 :8
 			%26 ptr = load %5 :8
 			%27 bool = ne %26, ptr(0) :8
 			check "runtime error: invalid memory address or nil pointer dereference" %27 :8
-			%28 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %26 :8
+			%28 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %26 :8
 			%29 slice = load %28 :8
 			%30 i64 = add %21, i64(1) :8
 			%31 bool = ne %4, ptr(0) :8
@@ -1574,7 +1575,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 	%52 ptr = load %5 :12
 	%53 bool = ne %52, ptr(0) :12
 	check "runtime error: invalid memory address or nil pointer dereference" %53 :12
-	%54 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %52 :12
+	%54 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %52 :12
 	%55 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #4 %54 :12
 	%56 i64 = load %55 :12
 	%57 ptr = field <{i64, i64, i64}> #1 %8 :12
@@ -1584,27 +1585,27 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 	%61 ptr = load %5 :12
 	%62 bool = ne %61, ptr(0) :12
 	check "runtime error: invalid memory address or nil pointer dereference" %62 :12
-	%63 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %61 :12
+	%63 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %61 :12
 	%64 i64 = load %63 :12
 	%65 i64 = min.s %64, i64(32) :12
 	%66 ptr = load %5 :12
 	%67 bool = ne %66, ptr(0) :12
 	check "runtime error: invalid memory address or nil pointer dereference" %67 :12
-	%68 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %66 :12
+	%68 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %66 :12
 	%69 i64 = load %68 :12
 	store %50, %65 :12
 	store %51, %69 :12
 	%70 ptr = load %5 :13
 	%71 bool = ne %70, ptr(0) :13
 	check "runtime error: invalid memory address or nil pointer dereference" %71 :13
-	%72 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %70 :13
+	%72 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %70 :13
 	%73 i8 = load %72 :13
 	%74 bool = eq %73, i8(2) :13
 	%75 i64 = if L2 %74 :13 {
 		%76 ptr = load %5 :14
 		%77 bool = ne %76, ptr(0) :14
 		check "runtime error: invalid memory address or nil pointer dereference" %77 :14
-		%78 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %76 :14
+		%78 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %76 :14
 		%79 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #5 %78 :14
 		%80 i64 = load %79 :14
 		%81 ptr = field <{i64, i64, i64}> #2 %8 :14
@@ -1613,7 +1614,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 		%84 ptr = load %5 :14
 		%85 bool = ne %84, ptr(0) :14
 		check "runtime error: invalid memory address or nil pointer dereference" %85 :14
-		%86 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %84 :14
+		%86 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %84 :14
 		%87 i64 = load %86 :14
 		%88 i64 = min.s %83, %87 :14
 		store %50, i64(16) :14
@@ -1640,13 +1641,13 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 					%101 ptr = load %5 :27
 					%102 bool = ne %101, ptr(0) :27
 					check "runtime error: invalid memory address or nil pointer dereference" %102 :27
-					%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %101 :27
+					%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %101 :27
 					%104 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %103 :27
 					%105 ptr = load %5 :27
 					%106 bool = ne %105, ptr(0) :27
 					check "runtime error: invalid memory address or nil pointer dereference" %106 :27
-					%107 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %105 :27
-					%108 {{bool, bool, i8}, i8, bool} = load %107 :27
+					%107 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %105 :27
+					%108 {{bool, bool, i8, i8}, i8, bool} = load %107 :27
 					%109 ptr = field <{i64, i64, i64}> #0 %8 :27
 					%110 i64 = load %109 :27
 					%111 ptr = field <{i64, i64, i64}> #1 %8 :27
@@ -1659,13 +1660,13 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 					%118 ptr = load %5 :28
 					%119 bool = ne %118, ptr(0) :28
 					check "runtime error: invalid memory address or nil pointer dereference" %119 :28
-					%120 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %118 :28
+					%120 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %118 :28
 					%121 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %120 :28
 					%122 ptr = load %5 :28
 					%123 bool = ne %122, ptr(0) :28
 					check "runtime error: invalid memory address or nil pointer dereference" %123 :28
-					%124 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %122 :28
-					%125 {{bool, bool, i8}, i8, bool} = load %124 :28
+					%124 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %122 :28
+					%125 {{bool, bool, i8, i8}, i8, bool} = load %124 :28
 					%126 ptr = field <{i64, i64, i64}> #1 %8 :28
 					%127 i64 = load %126 :28
 					%128 i64 = add %127, %99 :28
@@ -1675,7 +1676,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 					%132 ptr = load %5 :28
 					%133 bool = ne %132, ptr(0) :28
 					check "runtime error: invalid memory address or nil pointer dereference" %133 :28
-					%134 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %132 :28
+					%134 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %132 :28
 					%135 slice = load %134 :28
 					%136 i64 = callvalue %9, %99, %100 :28
 					%137 ptr = extract #0 %135 :28
@@ -1709,13 +1710,13 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 					%151 ptr = load %5 :32
 					%152 bool = ne %151, ptr(0) :32
 					check "runtime error: invalid memory address or nil pointer dereference" %152 :32
-					%153 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %151 :32
+					%153 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %151 :32
 					%154 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %153 :32
 					%155 ptr = load %5 :32
 					%156 bool = ne %155, ptr(0) :32
 					check "runtime error: invalid memory address or nil pointer dereference" %156 :32
-					%157 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %155 :32
-					%158 {{bool, bool, i8}, i8, bool} = load %157 :32
+					%157 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %155 :32
+					%158 {{bool, bool, i8, i8}, i8, bool} = load %157 :32
 					%159 ptr = field <{i64, i64, i64}> #0 %8 :32
 					%160 i64 = load %159 :32
 					%161 ptr = field <{i64, i64, i64}> #1 %8 :32
@@ -1806,7 +1807,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 	%28 ptr = load %4 :19
 	%29 bool = ne %28, ptr(0) :19
 	check "runtime error: invalid memory address or nil pointer dereference" %29 :19
-	%30 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %28 :19
+	%30 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %28 :19
 	%31 i8 = load %30 :19
 	%32 bool = eq %31, i8(2) :19
 	if L0 %32 :19 {
@@ -1826,9 +1827,9 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 		if L1 %8 :3 {
 			%9 bool = ne %0, ptr(0) :3
 			check "runtime error: invalid memory address or nil pointer dereference" %9 :3
-			%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :3
-			%11 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %10 :3
-			%12 ptr = field <{bool, bool, i8}> #0 %11 :3
+			%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :3
+			%11 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %10 :3
+			%12 ptr = field <{bool, bool, i8, i8}> #0 %11 :3
 			%13 bool = load %12 :3
 			if L2 %13 :3 {
 				%14 i64, %15 i64 = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.place" %1, %7 :4
@@ -1840,7 +1841,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 				%21 i64 = add %20, %15 :5
 				%22 bool = ne %0, ptr(0) :5
 				check "runtime error: invalid memory address or nil pointer dereference" %22 :5
-				%23 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :5
+				%23 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :5
 				%24 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %23 :5
 				%25 ptr = field <{i64, i64, i64}> #0 %5 :5
 				%26 i64 = load %25 :5
@@ -1851,14 +1852,14 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 					%30 i64 = load %29 :6
 					%31 bool = ne %0, ptr(0) :6
 					check "runtime error: invalid memory address or nil pointer dereference" %31 :6
-					%32 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
+					%32 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
 					%33 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #2 %32 :6
 					%34 ptr = field <{i64, i64, i64}> #0 %33 :6
 					%35 i64 = load %34 :6
 					%36 i64 = mul %30, %35 :6
 					%37 bool = ne %0, ptr(0) :6
 					check "runtime error: invalid memory address or nil pointer dereference" %37 :6
-					%38 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
+					%38 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :6
 					%39 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #2 %38 :6
 					%40 ptr = field <{i64, i64, i64}> #1 %39 :6
 					%41 i64 = load %40 :6
@@ -1868,24 +1869,24 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 					%45 i64 = add %7, i64(1) :7
 					%46 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %46 :7
-					%47 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
+					%47 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
 					%48 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #0 %47 :7
 					%49 {slice, slice} = load %48 :7
 					%50 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %50 :7
-					%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
-					%52 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %51 :7
+					%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
+					%52 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %51 :7
 					%53 i8 = load %52 :7
 					%54 i32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.elements[int32]).at" %49, %53, %44 :7
 					%55 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %55 :7
-					%56 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
+					%56 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :7
 					%57 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #0 %56 :7
 					%58 {slice, slice} = load %57 :7
 					%59 bool = ne %0, ptr(0) :7
 					check "runtime error: invalid memory address or nil pointer dereference" %59 :7
-					%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
-					%61 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %60 :7
+					%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :7
+					%61 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %60 :7
 					%62 i8 = load %61 :7
 					%63 i64 = add %44, i64(1) :7
 					%64 i32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.elements[int32]).at" %58, %62, %63 :7
@@ -1919,12 +1920,12 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 			%73 i64, %74 i64 = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.place" %1, %71 :11
 			%75 bool = ne %0, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %75 :12
-			%76 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :12
+			%76 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %0 :12
 			%77 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %76 :12
 			%78 bool = ne %0, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %78 :12
-			%79 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :12
-			%80 {{bool, bool, i8}, i8, bool} = load %79 :12
+			%79 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :12
+			%80 {{bool, bool, i8, i8}, i8, bool} = load %79 :12
 			%81 ptr = field <{i64, i64, i64}> #1 %5 :12
 			%82 i64 = load %81 :12
 			%83 i64 = add %82, %73 :12
@@ -1951,8 +1952,8 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 	}
 	%95 bool = ne %0, ptr(0) :14
 	check "runtime error: invalid memory address or nil pointer dereference" %95 :14
-	%96 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :14
-	%97 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %96 :14
+	%96 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :14
+	%97 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %96 :14
 	%98 i8 = load %97 :14
 	%99 bool = eq %98, i8(0) :14
 	if L6 %99 :14 {
@@ -1961,7 +1962,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 			loop L8 i64(0) :15 (%101 i64) {
 				%102 bool = ne %0, ptr(0) :16
 				check "runtime error: invalid memory address or nil pointer dereference" %102 :16
-				%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :16
+				%103 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :16
 				%104 {slice, i64, i64, i64} = call @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[int32]).take" %103, %1, %2 :16
 				loop L9 i64(0) :17 (%105 i64) {
 					%106 bool = lt.s %105, i64(16) :17
@@ -2023,7 +2024,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 				}
 				%148 bool = ne %0, ptr(0) :22
 				check "runtime error: invalid memory address or nil pointer dereference" %148 :22
-				%149 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :22
+				%149 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %0 :22
 				%150 ptr = var <{i64, i64, i64}> :22
 				%151 ptr = field <{i64, i64, i64}> #0 %150 :22
 				%152 ptr = field <{i64, i64, i64}> #0 %5 :22
@@ -2059,7 +2060,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 	} else {
 		%166 bool = ne %0, ptr(0) :26
 		check "runtime error: invalid memory address or nil pointer dereference" %166 :26
-		%167 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :26
+		%167 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :26
 		%168 {slice, i64, i64, i64} = call @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[uint16]).take" %167, %1, %2 :26
 		%169 bool = lt.s i64(0), i64(4) :26
 		if L12 %169 :26 {
@@ -2093,8 +2094,8 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 						%192 f32 = stof %191 :30
 						%193 bool = ne %0, ptr(0) :30
 						check "runtime error: invalid memory address or nil pointer dereference" %193 :30
-						%194 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :30
-						%195 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %194 :30
+						%194 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %0 :30
+						%195 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %194 :30
 						%196 i8 = load %195 :30
 						%197 bool = eq %196, i8(1) :30
 						if L16 %197 :30 {
@@ -2143,7 +2144,7 @@ func @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.outlet[int32]).sendBy
 		}
 		%215 bool = ne %0, ptr(0) :38
 		check "runtime error: invalid memory address or nil pointer dereference" %215 :38
-		%216 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :38
+		%216 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %0 :38
 		%217 {i64, i64, i64} = load %5 :38
 		call @"(*github.com/weft-gpu/weft/blas/internal/narrowgemm.chute[uint16]).send" %216, %1, %168, %217 :38
 		return :38
@@ -2518,7 +2519,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).widen" (%0 i8,
 	unreachable :5
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).finish" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 f32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.finish" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).finish" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 f32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.finish" {
 	%6 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).old" %0, %1, %2, %3, %4 :2
 	%7 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).result" %0, %1, %3, %4, %5, %6 :2
 	call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).store" %0, %1, %2, %3, %4, %7 :2
@@ -2550,13 +2551,13 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).holds
 	return %8 :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).old" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 i64) (f32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.old" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).old" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 i64) (f32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.old" {
 	%5 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %5, %0 :1
-	%6 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%6 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %6, %1 :1
-	%7 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %6 :2
-	%8 ptr = field <{bool, bool, i8}> #0 %7 :2
+	%7 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %6 :2
+	%8 ptr = field <{bool, bool, i8, i8}> #0 %7 :2
 	%9 bool = load %8 :2
 	if L0 %9 :2 {
 		%10 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %5 :2
@@ -2564,7 +2565,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).old" 
 		if L1 %11 :2 {
 			%12 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %5 :3
 			%13 {slice, slice} = load %12 :3
-			%14 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %6 :3
+			%14 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %6 :3
 			%15 i8 = load %14 :3
 			%16 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #2 %5 :3
 			%17 {i64, i64, i64} = load %16 :3
@@ -2581,16 +2582,16 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).old" 
 	return f32(0) :5
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).result" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 f32, %5 f32) (f32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.result" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).result" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 f32, %5 f32) (f32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.result" {
 	%6 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %6, %0 :1
-	%7 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%7 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %7, %1 :1
 	%8 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #6 %6 :2
 	%9 f32 = load %8 :2
 	%10 f32 = fmul %4, %9 :2
-	%11 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %7 :3
-	%12 ptr = field <{bool, bool, i8}> #0 %11 :3
+	%11 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %7 :3
+	%12 ptr = field <{bool, bool, i8, i8}> #0 %11 :3
 	%13 bool = load %12 :3
 	%14 f32 = if L0 %13 :3 {
 		%15 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #7 %6 :4
@@ -2601,15 +2602,15 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).resul
 	} else {
 		break L0 %10 :3
 	}
-	%19 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %7 :6
-	%20 ptr = field <{bool, bool, i8}> #1 %19 :6
+	%19 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %7 :6
+	%20 ptr = field <{bool, bool, i8, i8}> #1 %19 :6
 	%21 bool = load %20 :6
 	%22 f32 = if L1 %21 :6 {
 		%23 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #5 %6 :7
 		%24 i64 = load %23 :7
 		%25 i64 = sub %24, i64(1) :7
 		%26 i64 = min.s %3, %25 :7
-		%27 ptr = field <{{bool, bool, i8}, i8, bool}> #2 %7 :8
+		%27 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #2 %7 :8
 		%28 bool = load %27 :8
 		%29 i64 = if L2 %28 :8 {
 			%30 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #4 %6 :9
@@ -2622,7 +2623,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).resul
 		}
 		%34 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #1 %6 :11
 		%35 {slice, slice} = load %34 :11
-		%36 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %7 :11
+		%36 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %7 :11
 		%37 i8 = load %36 :11
 		%38 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.elements[float32]).at" %35, %37, %29 :11
 		%39 f32 = fadd %14, %38 :11
@@ -2630,18 +2631,18 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).resul
 	} else {
 		break L1 %14 :6
 	}
-	%40 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %7 :13
-	%41 ptr = field <{bool, bool, i8}> #2 %40 :13
+	%40 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %7 :13
+	%41 ptr = field <{bool, bool, i8, i8}> #2 %40 :13
 	%42 i8 = load %41 :13
 	%43 f32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[float32]" %42, %22 :13
 	return %43 :13
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).store" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 f32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.store" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).store" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 f32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.store" {
 	%6 f32 = rounded %5 :1
 	%7 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%8 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %8, %1 :1
 	%9 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #2 %7 :2
 	%10 {i64, i64, i64} = load %9 :2
@@ -2649,7 +2650,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).store
 	%12 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %7 :3
 	%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).holds" %12, %2, %3, %4 :3
 	if L0 %13 :3 {
-		%14 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %8 :4
+		%14 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %8 :4
 		%15 i8 = load %14 :4
 		%16 bool = eq %15, i8(0) :4
 		if L1 %16 :4 {
@@ -2667,7 +2668,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).store
 			%24 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %7 :7
 			%25 ptr = field <{slice, slice}> #1 %24 :7
 			%26 slice = load %25 :7
-			%27 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %8 :7
+			%27 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %8 :7
 			%28 i8 = load %27 :7
 			%29 i16 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).narrow" %28, %6 :7
 			%30 ptr = extract #0 %26 :7
@@ -2685,7 +2686,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[float32]).store
 	return :3
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).finish" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 i32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.finish" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).finish" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 i32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.finish" {
 	%6 i32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).old" %0, %1, %2, %3, %4 :2
 	%7 i32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).result" %0, %1, %3, %4, %5, %6 :2
 	call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).store" %0, %1, %2, %3, %4, %7 :2
@@ -2717,13 +2718,13 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).holds" 
 	return %8 :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).old" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 i64) (i32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.old" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).old" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 i64) (i32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.old" {
 	%5 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %5, %0 :1
-	%6 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%6 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %6, %1 :1
-	%7 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %6 :2
-	%8 ptr = field <{bool, bool, i8}> #0 %7 :2
+	%7 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %6 :2
+	%8 ptr = field <{bool, bool, i8, i8}> #0 %7 :2
 	%9 bool = load %8 :2
 	if L0 %9 :2 {
 		%10 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %5 :2
@@ -2731,7 +2732,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).old" (%
 		if L1 %11 :2 {
 			%12 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #0 %5 :3
 			%13 {slice, slice} = load %12 :3
-			%14 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %6 :3
+			%14 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %6 :3
 			%15 i8 = load %14 :3
 			%16 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #2 %5 :3
 			%17 {i64, i64, i64} = load %16 :3
@@ -2748,16 +2749,16 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).old" (%
 	return i32(0) :5
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).result" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 i32, %5 i32) (i32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.result" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).result" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 i32, %5 i32) (i32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.result" {
 	%6 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %6, %0 :1
-	%7 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%7 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %7, %1 :1
 	%8 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #6 %6 :2
 	%9 i32 = load %8 :2
 	%10 i32 = mul %4, %9 :2
-	%11 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %7 :3
-	%12 ptr = field <{bool, bool, i8}> #0 %11 :3
+	%11 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %7 :3
+	%12 ptr = field <{bool, bool, i8, i8}> #0 %11 :3
 	%13 bool = load %12 :3
 	%14 i32 = if L0 %13 :3 {
 		%15 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #7 %6 :4
@@ -2768,15 +2769,15 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).result"
 	} else {
 		break L0 %10 :3
 	}
-	%19 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %7 :6
-	%20 ptr = field <{bool, bool, i8}> #1 %19 :6
+	%19 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %7 :6
+	%20 ptr = field <{bool, bool, i8, i8}> #1 %19 :6
 	%21 bool = load %20 :6
 	%22 i32 = if L1 %21 :6 {
 		%23 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #5 %6 :7
 		%24 i64 = load %23 :7
 		%25 i64 = sub %24, i64(1) :7
 		%26 i64 = min.s %3, %25 :7
-		%27 ptr = field <{{bool, bool, i8}, i8, bool}> #2 %7 :8
+		%27 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #2 %7 :8
 		%28 bool = load %27 :8
 		%29 i64 = if L2 %28 :8 {
 			%30 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #4 %6 :9
@@ -2789,7 +2790,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).result"
 		}
 		%34 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #1 %6 :11
 		%35 {slice, slice} = load %34 :11
-		%36 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %7 :11
+		%36 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %7 :11
 		%37 i8 = load %36 :11
 		%38 i32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.elements[int32]).at" %35, %37, %29 :11
 		%39 i32 = add %14, %38 :11
@@ -2797,17 +2798,17 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).result"
 	} else {
 		break L1 %14 :6
 	}
-	%40 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %7 :13
-	%41 ptr = field <{bool, bool, i8}> #2 %40 :13
+	%40 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %7 :13
+	%41 ptr = field <{bool, bool, i8, i8}> #2 %40 :13
 	%42 i8 = load %41 :13
 	%43 i32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[int32]" %42, %22 :13
 	return %43 :13
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).store" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 i32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.store" {
+func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).store" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 i64, %3 i64, %4 i64, %5 i32) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.output.store" {
 	%6 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %6, %0 :1
-	%7 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%7 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %7, %1 :1
 	%8 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #2 %6 :2
 	%9 {i64, i64, i64} = load %8 :2
@@ -2815,7 +2816,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).store" 
 	%11 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %6 :3
 	%12 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).holds" %11, %2, %3, %4 :3
 	if L0 %12 :3 {
-		%13 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %7 :4
+		%13 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %7 :4
 		%14 i8 = load %13 :4
 		%15 bool = eq %14, i8(0) :4
 		if L1 %15 :4 {
@@ -2833,7 +2834,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.output[int32]).store" 
 			%23 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #0 %6 :7
 			%24 ptr = field <{slice, slice}> #1 %23 :7
 			%25 slice = load %24 :7
-			%26 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %7 :7
+			%26 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %7 :7
 			%27 i8 = load %26 :7
 			%28 f32 = stof %5 :7
 			%29 i16 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).narrow" %27, %28 :7
@@ -4388,7 +4389,7 @@ func @"(github.com/weft-gpu/weft/tile.Matrix[uint16]).Load" (%0 {slice, i64, i64
 	return %14
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 slice, %3 i64, %4 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 slice, %3 i64, %4 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
 	%5 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %5, %1 :1
 	%6 i64 = global.index #0 :2
@@ -4432,7 +4433,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]" (%
 	return :7
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 i64, %12 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 i64, %12 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
 	%13 {slice, slice} = make %0, %1
 	%14 {slice, slice} = make %2, %3
 	%15 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %13, %14, %4, %5, %6, %7, %8, %9
@@ -4440,7 +4441,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[float32]$ker
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 slice, %3 i64, %4 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 slice, %3 i64, %4 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
 	%5 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %5, %1 :1
 	%6 i64 = global.index #0 :2
@@ -4484,7 +4485,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[int32]" (%0 
 	return :7
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 i64, %12 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder[int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 i64, %12 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.addInOrder" {
 	%13 {slice, slice} = make %0, %1
 	%14 {slice, slice} = make %2, %3
 	%15 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %13, %14, %4, %5, %6, %7, %8, %9
@@ -4503,12 +4504,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.aheadFor" (%0 i64, %1 i
 	unreachable :5
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [128]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [128]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [128]float32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [128]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [128]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4518,12 +4519,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [128]flo
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [16]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [16]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [16]float32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [16]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [16]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4533,12 +4534,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [16]floa
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [32]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [32]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [32]float32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [32]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [32]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4548,12 +4549,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [32]floa
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [64]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [64]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [64]float32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [64]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [64]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4563,12 +4564,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [64]floa
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [8]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [8]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [8]float32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [8]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [8]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4578,12 +4579,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [8]float
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [96]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [96]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [96]float32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [96]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [96]float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4593,12 +4594,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[float32, [96]floa
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [128]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [128]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [128]int32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [128]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [128]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4608,12 +4609,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [128]int32
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [16]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [16]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [16]int32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [16]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [16]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4623,12 +4624,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [16]int32]
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [32]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [32]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [32]int32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [32]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [32]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4638,12 +4639,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [32]int32]
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [64]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [64]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [64]int32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [64]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [64]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4653,12 +4654,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [64]int32]
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [8]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [8]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [8]int32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [8]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [8]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -4668,12 +4669,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [8]int32]$
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [96]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [96]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [96]int32]" %0, %1, %2, %3, %4, %5, i64(1) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [96]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.alone[int32, [96]int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.alone" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -12531,26 +12532,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.consume[int32, [96]int3
 	return :14
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [128]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [128]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[128]f32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [128]f32 = load %9 :4
 	%15 i64 = mul i64(2), i64(128) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -12672,7 +12673,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [128]fl
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -12729,26 +12730,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [128]fl
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [16]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [16]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[16]f32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [16]f32 = load %9 :4
 	%15 i64 = mul i64(2), i64(16) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -12870,7 +12871,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [16]flo
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -12927,26 +12928,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [16]flo
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [32]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [32]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[32]f32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [32]f32 = load %9 :4
 	%15 i64 = mul i64(2), i64(32) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -13068,7 +13069,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [32]flo
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -13125,26 +13126,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [32]flo
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [64]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [64]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[64]f32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [64]f32 = load %9 :4
 	%15 i64 = mul i64(2), i64(64) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -13266,7 +13267,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [64]flo
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -13323,26 +13324,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [64]flo
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [8]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [8]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[8]f32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [8]f32 = load %9 :4
 	%15 i64 = mul i64(2), i64(8) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -13464,7 +13465,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [8]floa
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -13521,26 +13522,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [8]floa
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [96]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [96]float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[96]f32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [96]f32 = load %9 :4
 	%15 i64 = mul i64(2), i64(96) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -13662,7 +13663,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [96]flo
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -13719,26 +13720,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [96]flo
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [128]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [128]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[128]i32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [128]i32 = load %9 :4
 	%15 i64 = mul i64(2), i64(128) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -13860,7 +13861,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [128]int3
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -13917,26 +13918,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [128]int3
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [16]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [16]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[16]i32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [16]i32 = load %9 :4
 	%15 i64 = mul i64(2), i64(16) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -14058,7 +14059,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [16]int32
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -14115,26 +14116,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [16]int32
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [32]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [32]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[32]i32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [32]i32 = load %9 :4
 	%15 i64 = mul i64(2), i64(32) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -14256,7 +14257,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [32]int32
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -14313,26 +14314,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [32]int32
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [64]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [64]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[64]i32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [64]i32 = load %9 :4
 	%15 i64 = mul i64(2), i64(64) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -14454,7 +14455,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [64]int32
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -14511,26 +14512,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [64]int32
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [8]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [8]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[8]i32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [8]i32 = load %9 :4
 	%15 i64 = mul i64(2), i64(8) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -14652,7 +14653,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [8]int32]
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -14709,26 +14710,26 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [8]int32]
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [96]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [96]int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper" {
 	%7 ptr = var <{}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%8 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %8, %5 :1
 	%9 ptr = var <[96]i32> :2
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %8 :3
 	%11 i8 = load %10 :3
 	%12 i64 = zext %11 :3
 	%13 i64 = mul %12, i64(64) :4
 	%14 [96]i32 = load %9 :4
 	%15 i64 = mul i64(2), i64(96) :4
-	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
+	%16 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :5
 	%17 {} = load %7 :5
-	%18 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
-	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
+	%18 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :5
+	%19 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" %17, %1, %18, %15 :5
 	store %16, %19 :5
 	%20 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :6
 	%21 {} = load %7 :6
-	%22 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
+	%22 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8} = load %8 :6
 	%23 {{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" %21, %2, %3, %22, %15, %6 :6
 	store %20, %23 :6
 	%24 bool = eq %12, i64(2) :7
@@ -14850,7 +14851,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [96]int32
 		store %0, i64(-1) :19
 		%10 ptr = var <{i64, i64, i64, i64, i64, i64}> :12
 		store %10, %7 :12
-		%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
+		%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %1 :13
 		%12 i8 = load %11 :13
 		%13 bool = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).isFloat8" %12 :13
 		if L1 %13 :13 {
@@ -14907,12 +14908,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [96]int32
 	unreachable :26
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[float32, [128]float32]" %0, %1, %2, %3, %4, %5, i64(2) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -14922,12 +14923,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[float32]$kernel
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 {i64, i64, i64, i64, {i64, i64, i64}}, %5 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
 	call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.hopper[int32, [128]int32]" %0, %1, %2, %3, %4, %5, i64(2) :2
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs[int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 [3]i64, %12 [3]i64, %13 slice, %14 [3]i64, %15 [3]i64, %16 {i64, i64, i64, i64, {i64, i64, i64}}, %17 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.inPairs" {
 	%18 {slice, slice} = make %0, %1
 	%19 {slice, slice} = make %2, %3
 	%20 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %18, %19, %4, %5, %6, %7, %8, %9
@@ -18343,30 +18344,30 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newChute[uint16]" (%0 {
 	return %43 :10
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %3 i64) ({{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %3 i64) ({{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet" {
 	%4 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %4, %1 :1
-	%5 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%5 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %5, %2 :1
-	%6 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
-	%7 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
-	%8 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %7 :2
+	%6 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
+	%7 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
+	%8 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %7 :2
 	%9 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %4 :2
 	store %8, %9 :2
-	%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %7 :2
-	%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :2
-	%12 {{bool, bool, i8}, i8, bool} = load %11 :2
+	%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %7 :2
+	%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :2
+	%12 {{bool, bool, i8, i8}, i8, bool} = load %11 :2
 	store %10, %12 :2
-	%13 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %7 :2
-	%14 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :2
+	%13 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %7 :2
+	%14 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :2
 	%15 i8 = load %14 :2
 	store %13, %15 :2
-	%16 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %7 :2
+	%16 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %7 :2
 	%17 i64 = min.s %3, i64(64) :2
 	store %16, %17 :2
-	%18 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %7 :2
+	%18 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %7 :2
 	store %6, %18 :2
-	%19 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %5 :3
+	%19 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %5 :3
 	%20 i8 = load %19 :3
 	%21 i64 = zext %20 :3
 	%22 i64 = mul i64(4), %21 :3
@@ -18398,19 +18399,19 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" (%0
 	%43 i64 = load %42 :4
 	store %40, %43 :4
 	%44 [3]i64 = load %34 :4
-	%45 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :6
+	%45 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :6
 	%46 i8 = load %45 :6
 	%47 bool = ne %46, i8(0) :6
 	if L0 %47 :6 {
 		%48 i64 = mul %22, i64(1024) :7
 		%49 ptr = shared <f32> #1024 %48 +uninit :7
 		%50 slice = make %49, %48, %48 :7
-		%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %6 :7
+		%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %6 :7
 		store %51, %50 :7
 		break L0 :7
 	} else {
-		%52 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :8
-		%53 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %52 :8
+		%52 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :8
+		%53 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %52 :8
 		%54 i8 = load %53 :8
 		%55 bool = eq %54, i8(0) :8
 		if L1 %55 :8 {
@@ -18418,7 +18419,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" (%0
 			%57 ptr = field <{slice, slice}> #0 %56 :9
 			%58 slice = load %57 :9
 			%59 {{ptr, i64, i64, i64}, slice, i64, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newChute[float32]" %0, %58, %33, %44, i64(32), %22 :9
-			%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %6 :9
+			%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %6 :9
 			store %60, %59 :9
 			break L0 :9
 		} else {
@@ -18426,40 +18427,40 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[float32]" (%0
 			%62 ptr = field <{slice, slice}> #1 %61 :11
 			%63 slice = load %62 :11
 			%64 {{ptr, i64, i64, i64}, slice, i64, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newChute[uint16]" %0, %63, %33, %44, i64(64), %22 :11
-			%65 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %6 :11
+			%65 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %6 :11
 			store %65, %64 :11
 			break L0 :11
 		}
 		unreachable :11
 	}
-	%66 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %6 :13
+	%66 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %6 :13
 	return %66 :13
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %3 i64) ({{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %3 i64) ({{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet" {
 	%4 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %4, %1 :1
-	%5 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+	%5 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %5, %2 :1
-	%6 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
-	%7 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
-	%8 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %7 :2
+	%6 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
+	%7 ptr = var <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> :2
+	%8 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #0 %7 :2
 	%9 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %4 :2
 	store %8, %9 :2
-	%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %7 :2
-	%11 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :2
-	%12 {{bool, bool, i8}, i8, bool} = load %11 :2
+	%10 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #1 %7 :2
+	%11 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :2
+	%12 {{bool, bool, i8, i8}, i8, bool} = load %11 :2
 	store %10, %12 :2
-	%13 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %7 :2
-	%14 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :2
+	%13 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %7 :2
+	%14 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :2
 	%15 i8 = load %14 :2
 	store %13, %15 :2
-	%16 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %7 :2
+	%16 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #3 %7 :2
 	%17 i64 = min.s %3, i64(64) :2
 	store %16, %17 :2
-	%18 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %7 :2
+	%18 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %7 :2
 	store %6, %18 :2
-	%19 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %5 :3
+	%19 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %5 :3
 	%20 i8 = load %19 :3
 	%21 i64 = zext %20 :3
 	%22 i64 = mul i64(4), %21 :3
@@ -18491,19 +18492,19 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" (%0 {
 	%43 i64 = load %42 :4
 	store %40, %43 :4
 	%44 [3]i64 = load %34 :4
-	%45 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :6
+	%45 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #6 %5 :6
 	%46 i8 = load %45 :6
 	%47 bool = ne %46, i8(0) :6
 	if L0 %47 :6 {
 		%48 i64 = mul %22, i64(1024) :7
 		%49 ptr = shared <i32> #1024 %48 +uninit :7
 		%50 slice = make %49, %48, %48 :7
-		%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %6 :7
+		%51 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #6 %6 :7
 		store %51, %50 :7
 		break L0 :7
 	} else {
-		%52 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :8
-		%53 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %52 :8
+		%52 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #0 %5 :8
+		%53 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %52 :8
 		%54 i8 = load %53 :8
 		%55 bool = eq %54, i8(0) :8
 		if L1 %55 :8 {
@@ -18511,7 +18512,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" (%0 {
 			%57 ptr = field <{slice, slice}> #0 %56 :9
 			%58 slice = load %57 :9
 			%59 {{ptr, i64, i64, i64}, slice, i64, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newChute[int32]" %0, %58, %33, %44, i64(32), %22 :9
-			%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %6 :9
+			%60 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #4 %6 :9
 			store %60, %59 :9
 			break L0 :9
 		} else {
@@ -18519,40 +18520,40 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newOutlet[int32]" (%0 {
 			%62 ptr = field <{slice, slice}> #1 %61 :11
 			%63 slice = load %62 :11
 			%64 {{ptr, i64, i64, i64}, slice, i64, i32} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newChute[uint16]" %0, %63, %33, %44, i64(64), %22 :11
-			%65 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %6 :11
+			%65 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #5 %6 :11
 			store %65, %64 :11
 			break L0 :11
 		}
 		unreachable :11
 	}
-	%66 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %6 :13
+	%66 {{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice} = load %6 :13
 	return %66 :13
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" (%0 {}, %1 {slice, [3]i64, [3]i64}, %2 {slice, [3]i64, [3]i64}, %3 {{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %4 i64, %5 i64) ({{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" {
-	%6 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" (%0 {}, %1 {slice, [3]i64, [3]i64}, %2 {slice, [3]i64, [3]i64}, %3 {{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}, %4 i64, %5 i64) ({{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" {
+	%6 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> :1
 	store %6, %3 :1
-	%7 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #5 %6 :2
+	%7 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #5 %6 :2
 	%8 i8 = load %7 :2
 	%9 i64 = zext %8 :2
 	%10 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :3
 	%11 ptr = var <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> :3
 	%12 ptr = field <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> #0 %11 :4
-	%13 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #2 %6 :4
+	%13 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #2 %6 :4
 	%14 bool = load %13 :4
-	%15 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %6 :4
+	%15 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %6 :4
 	%16 i8 = load %15 :4
 	%17 i64 = zext %16 :4
 	%18 i64 = mul %17, i64(64) :4
 	%19 {{ptr, i64, i64, i64}, i64, bool, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newSource" %0, %1, %14, %18, i64(1) :4
 	store %12, %19 :4
 	%20 ptr = field <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> #1 %11 :4
-	%21 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #3 %6 :4
+	%21 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #3 %6 :4
 	%22 bool = load %21 :4
 	%23 {{ptr, i64, i64, i64}, i64, bool, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newSource" %0, %2, %22, %4, %5 :4
 	store %20, %23 :4
 	%24 ptr = field <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> #2 %11 :4
-	%25 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %6 :4
+	%25 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #1 %6 :4
 	%26 i8 = load %25 :4
 	store %24, %26 :4
 	%27 ptr = field <{{{ptr, i64, i64, i64}, i64, bool, i64, i64}, {{ptr, i64, i64, i64}, i64, bool, i64, i64}, i8, slice, slice, slice, i32}> #4 %11 :5
@@ -18597,7 +18598,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.newRing" (%0 {}, %1 {sl
 				check "runtime error: index out of range [%d]%[ with length %d%]" %57, %46, %56 :12
 				%58 ptr = index <{i64}> %55, %46 :12
 				%59 i64 = mul %5, i64(4) :12
-				%60 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %6 :12
+				%60 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, bool, bool, i8, i8, i8}> #4 %6 :12
 				%61 i8 = load %60 :12
 				%62 i64 = zext %61 :12
 				%63 i64 = mul %59, %62 :12
@@ -19044,7 +19045,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[float32, [128]floa
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -19176,7 +19177,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[float32, [16]float
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -19308,7 +19309,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[float32, [32]float
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -19440,7 +19441,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[float32, [64]float
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -19572,7 +19573,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[float32, [8]float3
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -19704,7 +19705,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[float32, [96]float
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -19836,7 +19837,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[int32, [128]int32]
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -19968,7 +19969,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[int32, [16]int32]"
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -20100,7 +20101,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[int32, [32]int32]"
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -20232,7 +20233,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[int32, [64]int32]"
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -20364,7 +20365,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[int32, [8]int32]" 
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -20496,7 +20497,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.send[int32, [96]int32]"
 			%56 {i64, i64, i64} = load %42 :12
 			%57 bool = ne %1, ptr(0) :12
 			check "runtime error: invalid memory address or nil pointer dereference" %57 :12
-			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
+			%58 ptr = field <{{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, {{bool, bool, i8, i8}, i8, bool}, i8, i64, {{ptr, i64, i64, i64}, slice, i64, i32}, {{ptr, i64, i64, i64}, slice, i64, i32}, slice}> #2 %1 :12
 			%59 i8 = load %58 :12
 			%60 bool = eq %59, i8(0) :12
 			if L11 %60 :12 {
@@ -20532,10 +20533,10 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.stagedCols" (%0 i64, %1
 	unreachable :5
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, float32]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]f32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, float32]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]f32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%10 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %10, %0 :1
-	%11 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%11 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %11, %1 :1
 	%12 ptr = var <dyn> :1
 	store %12, %8 :1
@@ -20554,8 +20555,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, floa
 	%24 f32 = callvalue %21, %23 :3
 	%25 tile[]f32 = tile.yield %23, %24 :3
 	%26 {tile[]f32} = make %25 :3
-	%27 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :4
-	%28 ptr = field <{bool, bool, i8}> #0 %27 :4
+	%27 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :4
+	%28 ptr = field <{bool, bool, i8, i8}> #0 %27 :4
 	%29 bool = load %28 :4
 	%30 {tile[]f32} = if L0 %29 :4 {
 		%31 tile[]f32 = extract #0 %26 :5
@@ -20575,12 +20576,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, floa
 		break L0 %26 :4
 	}
 	%44 dyn = closure @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, float32]$3" %12 :7
-	%45 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :8
-	%46 ptr = field <{bool, bool, i8}> #1 %45 :8
+	%45 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :8
+	%46 ptr = field <{bool, bool, i8, i8}> #1 %45 :8
 	%47 bool = load %46 :8
 	%48 {tile[]f32} = block L1 :8 {
 		if L2 %47 :8 {
-			%49 ptr = field <{{bool, bool, i8}, i8, bool}> #2 %11 :8
+			%49 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #2 %11 :8
 			%50 bool = load %49 :8
 			if L3 %50 :8 {
 				%51 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #4 %10 :9
@@ -20603,8 +20604,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, floa
 		} else {
 			break L2 :8
 		}
-		%64 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :10
-		%65 ptr = field <{bool, bool, i8}> #1 %64 :10
+		%64 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :10
+		%65 ptr = field <{bool, bool, i8, i8}> #1 %64 :10
 		%66 bool = load %65 :10
 		if L4 %66 :10 {
 			%67 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #5 %10 :11
@@ -20676,8 +20677,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, floa
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, float32]$4" (%0 ptr, %1 ptr, %2 f32) (f32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%3 dyn = load %0 :13
-	%4 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %1 :13
-	%5 ptr = field <{bool, bool, i8}> #2 %4 :13
+	%4 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %1 :13
+	%5 ptr = field <{bool, bool, i8, i8}> #2 %4 :13
 	%6 i8 = load %5 :13
 	%7 f32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[float32]" %6, %2 :13
 	%8 bool = isnil %3 :13
@@ -20687,10 +20688,10 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, floa
 	return %10 :13
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint16]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]f32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint16]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]f32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%10 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %10, %0 :1
-	%11 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%11 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %11, %1 :1
 	%12 ptr = var <dyn> :1
 	store %12, %8 :1
@@ -20709,8 +20710,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint
 	%24 f32 = callvalue %21, %23 :3
 	%25 tile[]f32 = tile.yield %23, %24 :3
 	%26 {tile[]f32} = make %25 :3
-	%27 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :4
-	%28 ptr = field <{bool, bool, i8}> #0 %27 :4
+	%27 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :4
+	%28 ptr = field <{bool, bool, i8, i8}> #0 %27 :4
 	%29 bool = load %28 :4
 	%30 {tile[]f32} = if L0 %29 :4 {
 		%31 tile[]f32 = extract #0 %26 :5
@@ -20730,12 +20731,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint
 		break L0 %26 :4
 	}
 	%44 dyn = closure @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint16]$3" %12 :7
-	%45 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :8
-	%46 ptr = field <{bool, bool, i8}> #1 %45 :8
+	%45 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :8
+	%46 ptr = field <{bool, bool, i8, i8}> #1 %45 :8
 	%47 bool = load %46 :8
 	%48 {tile[]f32} = block L1 :8 {
 		if L2 %47 :8 {
-			%49 ptr = field <{{bool, bool, i8}, i8, bool}> #2 %11 :8
+			%49 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #2 %11 :8
 			%50 bool = load %49 :8
 			if L3 %50 :8 {
 				%51 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #4 %10 :9
@@ -20758,8 +20759,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint
 		} else {
 			break L2 :8
 		}
-		%64 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :10
-		%65 ptr = field <{bool, bool, i8}> #1 %64 :10
+		%64 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :10
+		%65 ptr = field <{bool, bool, i8, i8}> #1 %64 :10
 		%66 bool = load %65 :10
 		if L4 %66 :10 {
 			%67 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #5 %10 :11
@@ -20831,8 +20832,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint16]$4" (%0 ptr, %1 ptr, %2 f32) (i16) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%3 dyn = load %0 :13
-	%4 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %1 :13
-	%5 ptr = field <{bool, bool, i8}> #2 %4 :13
+	%4 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %1 :13
+	%5 ptr = field <{bool, bool, i8, i8}> #2 %4 :13
 	%6 i8 = load %5 :13
 	%7 f32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[float32]" %6, %2 :13
 	%8 bool = isnil %3 :13
@@ -20842,10 +20843,10 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[float32, uint
 	return %10 :13
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]i32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]i32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%10 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %10, %0 :1
-	%11 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%11 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %11, %1 :1
 	%12 ptr = var <dyn> :1
 	store %12, %8 :1
@@ -20864,8 +20865,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]
 	%24 i32 = callvalue %21, %23 :3
 	%25 tile[]i32 = tile.yield %23, %24 :3
 	%26 {tile[]i32} = make %25 :3
-	%27 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :4
-	%28 ptr = field <{bool, bool, i8}> #0 %27 :4
+	%27 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :4
+	%28 ptr = field <{bool, bool, i8, i8}> #0 %27 :4
 	%29 bool = load %28 :4
 	%30 {tile[]i32} = if L0 %29 :4 {
 		%31 tile[]i32 = extract #0 %26 :5
@@ -20885,12 +20886,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]
 		break L0 %26 :4
 	}
 	%44 dyn = closure @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]$3" %12 :7
-	%45 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :8
-	%46 ptr = field <{bool, bool, i8}> #1 %45 :8
+	%45 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :8
+	%46 ptr = field <{bool, bool, i8, i8}> #1 %45 :8
 	%47 bool = load %46 :8
 	%48 {tile[]i32} = block L1 :8 {
 		if L2 %47 :8 {
-			%49 ptr = field <{{bool, bool, i8}, i8, bool}> #2 %11 :8
+			%49 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #2 %11 :8
 			%50 bool = load %49 :8
 			if L3 %50 :8 {
 				%51 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #4 %10 :9
@@ -20913,8 +20914,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]
 		} else {
 			break L2 :8
 		}
-		%64 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :10
-		%65 ptr = field <{bool, bool, i8}> #1 %64 :10
+		%64 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :10
+		%65 ptr = field <{bool, bool, i8, i8}> #1 %64 :10
 		%66 bool = load %65 :10
 		if L4 %66 :10 {
 			%67 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #5 %10 :11
@@ -20986,8 +20987,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]$4" (%0 ptr, %1 ptr, %2 i32) (i32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%3 dyn = load %0 :13
-	%4 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %1 :13
-	%5 ptr = field <{bool, bool, i8}> #2 %4 :13
+	%4 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %1 :13
+	%5 ptr = field <{bool, bool, i8, i8}> #2 %4 :13
 	%6 i8 = load %5 :13
 	%7 i32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[int32]" %6, %2 :13
 	%8 bool = isnil %3 :13
@@ -20997,10 +20998,10 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, int32]
 	return %10 :13
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]i32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16]" (%0 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %1 {{bool, bool, i8, i8}, i8, bool}, %2 slice, %3 slice, %4 i64, %5 i64, %6 i64, %7 {tile[]i32}, %8 dyn, %9 dyn) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%10 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %10, %0 :1
-	%11 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%11 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %11, %1 :1
 	%12 ptr = var <dyn> :1
 	store %12, %8 :1
@@ -21019,8 +21020,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16
 	%24 i32 = callvalue %21, %23 :3
 	%25 tile[]i32 = tile.yield %23, %24 :3
 	%26 {tile[]i32} = make %25 :3
-	%27 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :4
-	%28 ptr = field <{bool, bool, i8}> #0 %27 :4
+	%27 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :4
+	%28 ptr = field <{bool, bool, i8, i8}> #0 %27 :4
 	%29 bool = load %28 :4
 	%30 {tile[]i32} = if L0 %29 :4 {
 		%31 tile[]i32 = extract #0 %26 :5
@@ -21040,12 +21041,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16
 		break L0 %26 :4
 	}
 	%44 dyn = closure @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16]$3" %12 :7
-	%45 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :8
-	%46 ptr = field <{bool, bool, i8}> #1 %45 :8
+	%45 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :8
+	%46 ptr = field <{bool, bool, i8, i8}> #1 %45 :8
 	%47 bool = load %46 :8
 	%48 {tile[]i32} = block L1 :8 {
 		if L2 %47 :8 {
-			%49 ptr = field <{{bool, bool, i8}, i8, bool}> #2 %11 :8
+			%49 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #2 %11 :8
 			%50 bool = load %49 :8
 			if L3 %50 :8 {
 				%51 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #4 %10 :9
@@ -21068,8 +21069,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16
 		} else {
 			break L2 :8
 		}
-		%64 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %11 :10
-		%65 ptr = field <{bool, bool, i8}> #1 %64 :10
+		%64 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %11 :10
+		%65 ptr = field <{bool, bool, i8, i8}> #1 %64 :10
 		%66 bool = load %65 :10
 		if L4 %66 :10 {
 			%67 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #5 %10 :11
@@ -21141,8 +21142,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16]$4" (%0 ptr, %1 ptr, %2 i32) (i16) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile" {
 	%3 dyn = load %0 :13
-	%4 ptr = field <{{bool, bool, i8}, i8, bool}> #0 %1 :13
-	%5 ptr = field <{bool, bool, i8}> #2 %4 :13
+	%4 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #0 %1 :13
+	%5 ptr = field <{bool, bool, i8, i8}> #2 %4 :13
 	%6 i8 = load %5 :13
 	%7 i32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[int32]" %6, %2 :13
 	%8 bool = isnil %3 :13
@@ -21152,16 +21153,16 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.storeTile[int32, uint16
 	return %10 :13
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, i64, i64, i64, i64, i64}, %3 {slice, i64, i64, i64, i64, i64}, %4 i64, %5 {i64, i64, i64}, %6 {{{bool, bool, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, i64, i64, i64, i64, i64}, %3 {slice, i64, i64, i64, i64, i64}, %4 i64, %5 {i64, i64, i64}, %6 {{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
 	%7 ptr = var <[4]f32> :37
 	%8 ptr = var <{slice, i64, i64, i64, i64, i64}> :1
 	store %8, %2 :1
-	%9 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> :1
+	%9 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> :1
 	store %9, %6 :1
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #2 %9 :2
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #2 %9 :2
 	%11 i8 = load %10 :2
 	%12 i64 = zext %11 :2
-	%13 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #3 %9 :2
+	%13 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #3 %9 :2
 	%14 i8 = load %13 :2
 	%15 i64 = zext %14 :2
 	%16 i64 = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.aheadFor" %12, %15 :3
@@ -21332,7 +21333,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]" (%0 {}, 
 									} else {
 										break L17 :25
 									}
-									%121 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #1 %9 :28
+									%121 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #1 %9 :28
 									%122 i8 = load %121 :28
 									%123 ptr = var <[4]i32> :28
 									%124 ptr = index <i32> %123, i64(0) :28
@@ -21369,7 +21370,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]" (%0 {}, 
 									check "runtime error: index out of range [%d]%[ with length %d%]" %147, %96, i64(4) :28
 									%148 ptr = index <[4]f32> %146, %96 :28
 									call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.mma[float32]" %0, %122, %136, %144, %148 :28
-									%149 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #1 %9 :29
+									%149 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #1 %9 :29
 									%150 i8 = load %149 :29
 									%151 ptr = var <[4]i32> :29
 									%152 ptr = index <i32> %151, i64(0) :29
@@ -21561,8 +21562,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]" (%0 {}, 
 			} else {
 				break L31 f32(0) :44
 			}
-			%245 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #0 %9 :49
-			%246 {{bool, bool, i8}, i8, bool} = load %245 :49
+			%245 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #0 %9 :49
+			%246 {{bool, bool, i8, i8}, i8, bool} = load %245 :49
 			%247 bool = ne %12, i64(0) :49
 			check "runtime error: integer divide by zero" %247 :49
 			%248 i64 = rem.s %227, %12 :49
@@ -21582,7 +21583,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]" (%0 {}, 
 	return :44
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 i64, %12 i64, %13 i64, %14 i64, %15 i64, %16 slice, %17 i64, %18 i64, %19 i64, %20 i64, %21 i64, %22 i64, %23 {i64, i64, i64}, %24 {{{bool, bool, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 i64, %12 i64, %13 i64, %14 i64, %15 i64, %16 slice, %17 i64, %18 i64, %19 i64, %20 i64, %21 i64, %22 i64, %23 {i64, i64, i64}, %24 {{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
 	%25 {slice, slice} = make %0, %1
 	%26 {slice, slice} = make %2, %3
 	%27 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %25, %26, %4, %5, %6, %7, %8, %9
@@ -21592,16 +21593,16 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[float32]$kernel" (
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, i64, i64, i64, i64, i64}, %3 {slice, i64, i64, i64, i64, i64}, %4 i64, %5 {i64, i64, i64}, %6 {{{bool, bool, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, i64, i64, i64, i64, i64}, %3 {slice, i64, i64, i64, i64, i64}, %4 i64, %5 {i64, i64, i64}, %6 {{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
 	%7 ptr = var <[4]i32> :37
 	%8 ptr = var <{slice, i64, i64, i64, i64, i64}> :1
 	store %8, %2 :1
-	%9 ptr = var <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> :1
+	%9 ptr = var <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> :1
 	store %9, %6 :1
-	%10 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #2 %9 :2
+	%10 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #2 %9 :2
 	%11 i8 = load %10 :2
 	%12 i64 = zext %11 :2
-	%13 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #3 %9 :2
+	%13 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #3 %9 :2
 	%14 i8 = load %13 :2
 	%15 i64 = zext %14 :2
 	%16 i64 = call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.aheadFor" %12, %15 :3
@@ -21772,7 +21773,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]" (%0 {}, %1
 									} else {
 										break L17 :25
 									}
-									%121 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #1 %9 :28
+									%121 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #1 %9 :28
 									%122 i8 = load %121 :28
 									%123 ptr = var <[4]i32> :28
 									%124 ptr = index <i32> %123, i64(0) :28
@@ -21809,7 +21810,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]" (%0 {}, %1
 									check "runtime error: index out of range [%d]%[ with length %d%]" %147, %96, i64(4) :28
 									%148 ptr = index <[4]i32> %146, %96 :28
 									call @"github.com/weft-gpu/weft/blas/internal/narrowgemm.mma[int32]" %0, %122, %136, %144, %148 :28
-									%149 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #1 %9 :29
+									%149 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #1 %9 :29
 									%150 i8 = load %149 :29
 									%151 ptr = var <[4]i32> :29
 									%152 ptr = index <i32> %151, i64(0) :29
@@ -22001,8 +22002,8 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]" (%0 {}, %1
 			} else {
 				break L31 i32(0) :44
 			}
-			%245 ptr = field <{{{bool, bool, i8}, i8, bool}, i8, i8, i8}> #0 %9 :49
-			%246 {{bool, bool, i8}, i8, bool} = load %245 :49
+			%245 ptr = field <{{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}> #0 %9 :49
+			%246 {{bool, bool, i8, i8}, i8, bool} = load %245 :49
 			%247 bool = ne %12, i64(0) :49
 			check "runtime error: integer divide by zero" %247 :49
 			%248 i64 = rem.s %227, %12 :49
@@ -22022,7 +22023,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]" (%0 {}, %1
 	return :44
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 i64, %12 i64, %13 i64, %14 i64, %15 i64, %16 slice, %17 i64, %18 i64, %19 i64, %20 i64, %21 i64, %22 i64, %23 {i64, i64, i64}, %24 {{{bool, bool, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.thin[int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 i64, %12 i64, %13 i64, %14 i64, %15 i64, %16 slice, %17 i64, %18 i64, %19 i64, %20 i64, %21 i64, %22 i64, %23 {i64, i64, i64}, %24 {{{bool, bool, i8, i8}, i8, bool}, i8, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.thin" {
 	%25 {slice, slice} = make %0, %1
 	%26 {slice, slice} = make %2, %3
 	%27 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %25, %26, %4, %5, %6, %7, %8, %9
@@ -22037,7 +22038,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]$2" (%0 ptr, %1 i16) (f32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
-	%2 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %0 :29
+	%2 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %0 :29
 	%3 i8 = load %2 :29
 	%4 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).widen" %3, %1 :29
 	%5 f32 = rounded %4 :29
@@ -22046,13 +22047,13 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]$3" (%0 ptr, %1 f32) (i16) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%2 f32 = rounded %1 :29
-	%3 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %0 :29
+	%3 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %0 :29
 	%4 i8 = load %3 :29
 	%5 i16 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).narrow" %4, %2 :29
 	return %5 :29
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]$kernel|25b186194588" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 {i64, i64, i64}, %12 slice, %13 {i64, i64, i64}, %14 i64, %15 i64, %16 {i64, i64, i64}, %17 {i64, i64, i64}, %18 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]$kernel|25b186194588" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 {i64, i64, i64}, %12 slice, %13 {i64, i64, i64}, %14 i64, %15 i64, %16 {i64, i64, i64}, %17 {i64, i64, i64}, %18 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%19 {slice, slice} = make %0, %1
 	%20 {slice, slice} = make %2, %3
 	%21 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %19, %20, %4, %5, %6, %7, %8, %9
@@ -22062,7 +22063,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]|25b186194588" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, {i64, i64, i64}}, %3 {slice, {i64, i64, i64}}, %4 i64, %5 i64, %6 {i64, i64, i64}, %7 {i64, i64, i64}, %8 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.BFloat16, float32]|25b186194588" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, {i64, i64, i64}}, %3 {slice, {i64, i64, i64}}, %4 i64, %5 i64, %6 {i64, i64, i64}, %7 {i64, i64, i64}, %8 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%9 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %9, %1 :1
 	%10 ptr = var <{slice, {i64, i64, i64}}> :1
@@ -22071,7 +22072,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 	store %11, %3 :1
 	%12 ptr = var <{i64, i64, i64}> :1
 	store %12, %7 :1
-	%13 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%13 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %13, %8 :1
 	%14 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #4 %9 :3
 	%15 i64 = load %14 :3
@@ -22243,12 +22244,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 		}
 		unreachable :12
 	}
-	%166 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %13 :24
+	%166 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %13 :24
 	%167 i8 = load %166 :24
 	%168 bool = eq %167, i8(0) :24
 	if L4 %168 :24 {
 		%169 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %9 :26
-		%170 {{bool, bool, i8}, i8, bool} = load %13 :26
+		%170 {{bool, bool, i8, i8}, i8, bool} = load %13 :26
 		%171 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %9 :26
 		%172 ptr = field <{slice, slice}> #0 %171 :26
 		%173 slice = load %172 :26
@@ -22261,7 +22262,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 		break L4 :26
 	} else {
 		%179 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %9 :28
-		%180 {{bool, bool, i8}, i8, bool} = load %13 :28
+		%180 {{bool, bool, i8, i8}, i8, bool} = load %13 :28
 		%181 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %9 :28
 		%182 ptr = field <{slice, slice}> #1 %181 :28
 		%183 slice = load %182 :28
@@ -22281,7 +22282,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]$2" (%0 ptr, %1 i16) (f32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
-	%2 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %0 :29
+	%2 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %0 :29
 	%3 i8 = load %2 :29
 	%4 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).widen" %3, %1 :29
 	%5 f32 = rounded %4 :29
@@ -22290,13 +22291,13 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]$3" (%0 ptr, %1 f32) (i16) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%2 f32 = rounded %1 :29
-	%3 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %0 :29
+	%3 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %0 :29
 	%4 i8 = load %3 :29
 	%5 i16 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).narrow" %4, %2 :29
 	return %5 :29
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]$kernel|3a7bb9562228" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 {i64, i64, i64}, %12 slice, %13 {i64, i64, i64}, %14 i64, %15 i64, %16 {i64, i64, i64}, %17 {i64, i64, i64}, %18 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]$kernel|3a7bb9562228" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 f32, %9 f32, %10 slice, %11 {i64, i64, i64}, %12 slice, %13 {i64, i64, i64}, %14 i64, %15 i64, %16 {i64, i64, i64}, %17 {i64, i64, i64}, %18 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%19 {slice, slice} = make %0, %1
 	%20 {slice, slice} = make %2, %3
 	%21 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = make %19, %20, %4, %5, %6, %7, %8, %9
@@ -22306,7 +22307,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]|3a7bb9562228" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, {i64, i64, i64}}, %3 {slice, {i64, i64, i64}}, %4 i64, %5 i64, %6 {i64, i64, i64}, %7 {i64, i64, i64}, %8 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-gpu/weft/kernel.Float16, float32]|3a7bb9562228" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}, %2 {slice, {i64, i64, i64}}, %3 {slice, {i64, i64, i64}}, %4 i64, %5 i64, %6 {i64, i64, i64}, %7 {i64, i64, i64}, %8 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%9 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> :1
 	store %9, %1 :1
 	%10 ptr = var <{slice, {i64, i64, i64}}> :1
@@ -22315,7 +22316,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 	store %11, %3 :1
 	%12 ptr = var <{i64, i64, i64}> :1
 	store %12, %7 :1
-	%13 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%13 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %13, %8 :1
 	%14 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #4 %9 :3
 	%15 i64 = load %14 :3
@@ -22487,12 +22488,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 		}
 		unreachable :12
 	}
-	%166 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %13 :24
+	%166 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %13 :24
 	%167 i8 = load %166 :24
 	%168 bool = eq %167, i8(0) :24
 	if L4 %168 :24 {
 		%169 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %9 :26
-		%170 {{bool, bool, i8}, i8, bool} = load %13 :26
+		%170 {{bool, bool, i8, i8}, i8, bool} = load %13 :26
 		%171 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %9 :26
 		%172 ptr = field <{slice, slice}> #0 %171 :26
 		%173 slice = load %172 :26
@@ -22505,7 +22506,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 		break L4 :26
 	} else {
 		%179 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32} = load %9 :28
-		%180 {{bool, bool, i8}, i8, bool} = load %13 :28
+		%180 {{bool, bool, i8, i8}, i8, bool} = load %13 :28
 		%181 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, f32, f32}> #0 %9 :28
 		%182 ptr = field <{slice, slice}> #1 %181 :28
 		%183 slice = load %182 :28
@@ -22520,7 +22521,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[github.com/weft-g
 	return :28
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, {i64, i64, i64}}, %3 {slice, {i64, i64, i64}}, %4 i64, %5 i64, %6 {i64, i64, i64}, %7 {i64, i64, i64}, %8 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]" (%0 {}, %1 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}, %2 {slice, {i64, i64, i64}}, %3 {slice, {i64, i64, i64}}, %4 i64, %5 i64, %6 {i64, i64, i64}, %7 {i64, i64, i64}, %8 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%9 ptr = var <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> :1
 	store %9, %1 :1
 	%10 ptr = var <{slice, {i64, i64, i64}}> :1
@@ -22529,7 +22530,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]" (%0
 	store %11, %3 :1
 	%12 ptr = var <{i64, i64, i64}> :1
 	store %12, %7 :1
-	%13 ptr = var <{{bool, bool, i8}, i8, bool}> :1
+	%13 ptr = var <{{bool, bool, i8, i8}, i8, bool}> :1
 	store %13, %8 :1
 	%14 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #4 %9 :3
 	%15 i64 = load %14 :3
@@ -22697,12 +22698,12 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]" (%0
 		}
 		unreachable :12
 	}
-	%162 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %13 :24
+	%162 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %13 :24
 	%163 i8 = load %162 :24
 	%164 bool = eq %163, i8(0) :24
 	if L4 %164 :24 {
 		%165 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %9 :26
-		%166 {{bool, bool, i8}, i8, bool} = load %13 :26
+		%166 {{bool, bool, i8, i8}, i8, bool} = load %13 :26
 		%167 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #0 %9 :26
 		%168 ptr = field <{slice, slice}> #0 %167 :26
 		%169 slice = load %168 :26
@@ -22715,7 +22716,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]" (%0
 		break L4 :26
 	} else {
 		%175 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = load %9 :28
-		%176 {{bool, bool, i8}, i8, bool} = load %13 :28
+		%176 {{bool, bool, i8, i8}, i8, bool} = load %13 :28
 		%177 ptr = field <{{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32}> #0 %9 :28
 		%178 ptr = field <{slice, slice}> #1 %177 :28
 		%179 slice = load %178 :28
@@ -22735,7 +22736,7 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$1" (
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$2" (%0 ptr, %1 i16) (i32) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
-	%2 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %0 :29
+	%2 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %0 :29
 	%3 i8 = load %2 :29
 	%4 f32 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).widen" %3, %1 :29
 	%5 i32 = ftos %4 :29
@@ -22743,14 +22744,14 @@ func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$2" (
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$3" (%0 ptr, %1 i32) (i16) decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
-	%2 ptr = field <{{bool, bool, i8}, i8, bool}> #1 %0 :29
+	%2 ptr = field <{{bool, bool, i8, i8}, i8, bool}> #1 %0 :29
 	%3 i8 = load %2 :29
 	%4 f32 = stof %1 :29
 	%5 i16 = call @"(github.com/weft-gpu/weft/blas/internal/narrowgemm.format).narrow" %3, %4 :29
 	return %5 :29
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 {i64, i64, i64}, %12 slice, %13 {i64, i64, i64}, %14 i64, %15 i64, %16 {i64, i64, i64}, %17 {i64, i64, i64}, %18 {{bool, bool, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
+func @"github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled[int8, int32]$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 {i64, i64, i64}, %5 i64, %6 i64, %7 i64, %8 i32, %9 i32, %10 slice, %11 {i64, i64, i64}, %12 slice, %13 {i64, i64, i64}, %14 i64, %15 i64, %16 {i64, i64, i64}, %17 {i64, i64, i64}, %18 {{bool, bool, i8, i8}, i8, bool}) () decl "github.com/weft-gpu/weft/blas/internal/narrowgemm.tiled" {
 	%19 {slice, slice} = make %0, %1
 	%20 {slice, slice} = make %2, %3
 	%21 {{slice, slice}, {slice, slice}, {i64, i64, i64}, i64, i64, i64, i32, i32} = make %19, %20, %4, %5, %6, %7, %8, %9
