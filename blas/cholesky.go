@@ -12,7 +12,7 @@ import (
 // a = Uᵀ·U. If the matrix is not positive definite, the stream fails with a [weft.KernelPanic] that says so.
 func Cholesky[T Float](s *weft.Stream, a Triangle[T]) {
 	if !lib.Failed(s, "blas.Cholesky", a.full("a"), a.writable("a")) {
-		cholesky(s, a.lower().band.storage, 0, weft.Slice[int]{})
+		cholesky(s, a.lower().band.storage, weft.Slice[int]{})
 	}
 }
 
@@ -21,7 +21,7 @@ func Cholesky[T Float](s *weft.Stream, a Triangle[T]) {
 func TryCholesky[T Float](s *weft.Stream, a Triangle[T], info weft.Slice[int]) {
 	if !lib.Failed(s, "blas.TryCholesky", a.full("a"), a.writable("a"), reportable(info, a.band.storage)) {
 		weft.Clear(s, info)
-		cholesky(s, a.lower().band.storage, 0, info)
+		cholesky(s, a.lower().band.storage, info)
 	}
 }
 
@@ -29,23 +29,38 @@ func reportable[T any](info weft.Slice[int], a Matrix[T]) error {
 	return cmp.Or(lib.Length("info", info, 1), apart("info", View(info, 1, 1), "a", a))
 }
 
-// cholesky factors a strip of columns, from their diagonal down. The first of them has that number in the whole matrix.
-func cholesky[T Float](s *weft.Stream, a Matrix[T], first int, info weft.Slice[int]) {
-	switch m, n := a.Rows, a.Cols; {
-	case n > kernels.Tile:
+func cholesky[T Float](s *weft.Stream, a Matrix[T], info weft.Slice[int]) {
+	readers := weft.Make[int32](s, lib.CeilDiv(a.Cols, kernels.Tile))
+	defer readers.Free()
+	factorStrip(s, a, 0, info, readers)
+}
+
+// factorStrip factors a strip of columns, from their diagonal down. The first of them has that number in the whole matrix.
+func factorStrip[T Float](s *weft.Stream, a Matrix[T], first int, info weft.Slice[int], readers weft.Slice[int32]) {
+	m, n := a.Rows, a.Cols
+	if n > kernels.Tile {
 		h := half(n, kernels.Tile)
 		below, right := a.Slice(h, m, 0, h), a.Slice(h, m, h, n)
-		cholesky(s, a.Slice(0, m, 0, h), first, info)
+		factorStrip(s, a.Slice(0, m, 0, h), first, info, readers)
 		updateLower(s, right, -1, 1, [2]Matrix[T]{below, below})
-		cholesky(s, right, first+h, info)
-	case n > 0:
-		top := a.Slice(0, n, 0, n).Lower()
-		launch, config := kernels.LaunchFactorTile[T], overColumns(1)
-		if !holdsTile[T](s) {
-			launch, config = kernels.LaunchFactorRows[T], weft.Cover(weft.Dim{X: kernels.Tile}, n)
-		}
-		launch(s, config, top.band.elements(), top.band.layout, first, info)
-		solveTile(s, a.Slice(n, m, 0, n).T(), 1, top)
+		factorStrip(s, right, first+h, info, readers)
+		return
+	}
+	if n == 0 {
+		return
+	}
+	// Each of FactorColumns's blocks factors the top again, which only a GPU has the processors for.
+	rows := n
+	if holdsTile[T](s) && !lib.OnCPU(s) {
+		rows = m
+	}
+	if panel := a.Slice(0, rows, 0, n).Lower().band; holdsTile[T](s) {
+		kernels.LaunchFactorColumns(s, overColumns(max(rows-n, 1)), panel.elements(), panel.layout, first, info, readers)
+	} else {
+		kernels.LaunchFactorRows(s, weft.Cover(weft.Dim{X: kernels.Tile}, n), panel.elements(), panel.layout, first, info)
+	}
+	if rows < m {
+		solveTile(s, a.Slice(n, m, 0, n).T(), 1, a.Slice(0, n, 0, n).Lower())
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/blas"
+	"github.com/weft-gpu/weft/internal/lib"
 	"github.com/weft-gpu/weft/internal/lib/libtest"
 )
 
@@ -156,6 +157,29 @@ func choleskyAndSolve[T blas.Float](r rig[T]) {
 			b, bs := r.matrix(a0.times(x0), destination)
 			blas.SolveCholesky(r.s, b, a)
 			bs.want(x0, 500, "SolveCholesky of %d, %+v", n, f)
+		}
+	}
+}
+
+// The smallest pivots have no inverse in their type.
+func TestCholeskyOfExtremeScales(t *testing.T) {
+	inBothTypes(t, choleskyOfScales[float32](0x1p-70, 0x1p60), choleskyOfScales[float64](0x1p-520, 0x1p500))
+}
+
+func choleskyOfScales[T blas.Float](roots ...T) func(rig[T]) {
+	return func(r rig[T]) {
+		for _, root := range roots {
+			if root < 1 && lib.OnVulkan(r.s) { // which may flush subnormals
+				continue
+			}
+			x := root * root
+			a := weft.Upload(r.s, []T{4 * x, 0, 2 * x, 10 * x})
+			blas.Cholesky(r.s, blas.View(a, 2, 2).Lower())
+			for i, want := range []T{2, 0, 1, 3} {
+				if got := libtest.Download(r, r.s, a)[i] / root; !(math.Abs(float64(got-want)) < 1e-5) {
+					r.Errorf("element %d of the factor is %v times %v, want %v", i, got, root, want)
+				}
+			}
 		}
 	}
 }

@@ -53,7 +53,7 @@ func gemm[C Result, E Factor](s *weft.Stream, op string, c Batch[C], alpha float
 	p := product.Product[C, E]{
 		Shape: product.Shape{Batch: c.Count, M: c.First.Rows, N: c.First.Cols, K: a.First.Cols},
 		C:     c.operand(), A: a.operand(), B: b.operand(), Alpha: alpha, Beta: beta,
-		Activation: product.Activation(o.activation), TF32: o.tf32,
+		Activation: product.Activation(o.activation), TF32: o.tf32, Part: o.part,
 	}
 	if o.biasType != nil {
 		p.Bias = View(weft.Reinterpret[C](o.bias), 1, p.N).Batch(1, 0).operand()

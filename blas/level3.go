@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/blas/internal/kernels"
+	"github.com/weft-gpu/weft/blas/internal/product"
 	"github.com/weft-gpu/weft/internal/lib"
 )
 
@@ -55,18 +56,28 @@ func rankUpdatable[T any](c Triangle[T], a, b Matrix[T]) error {
 }
 
 // updateLower sets c, on and below its diagonal, to alpha times the sum of each pair's a·bᵀ, plus beta·c.
-// c may be taller than it is wide. Gemm computes a strip of columns at a time, from the diagonal down, in scratch memory.
+// c may be taller than it is wide.
 func updateLower[T Float](s *weft.Stream, c Matrix[T], alpha, beta T, pairs ...[2]Matrix[T]) {
 	depth := pairs[0][0].Cols
 	if alpha == 0 || depth == 0 || c.empty() {
 		assign(s, c.Lower().band, 0, c, beta)
 		return
 	}
-	// Wide strips waste work above the diagonal, and narrow ones leave a GPU idle.
-	width := min(c.Cols, 128)
-	if lib.OnGPU(s) {
-		width = min(c.Cols, 1024)
+	if lib.OnCPU(s) {
+		updateStrips(s, c, alpha, beta, pairs)
+		return
 	}
+	for _, p := range pairs {
+		gemm(s, "blas.Gemm", c.Batch(1, 0), float64(alpha), p[0].Batch(1, 0), p[1].Slice(0, c.Cols, 0, depth).T().Batch(1, 0),
+			float64(beta), Option{part: product.Lower})
+		beta = 1
+	}
+}
+
+// updateStrips is updateLower for a Gemm that stores whole tiles. It computes a strip of columns at a time, from the
+// diagonal down, in scratch memory.
+func updateStrips[T Float](s *weft.Stream, c Matrix[T], alpha, beta T, pairs [][2]Matrix[T]) {
+	depth, width := pairs[0][0].Cols, min(c.Cols, 128) // wider ones waste work above the diagonal
 	scratch := weft.MakeUninit[T](s, c.Rows*width)
 	defer scratch.Free()
 	for left := 0; left < c.Cols; left += width {

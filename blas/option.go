@@ -14,6 +14,7 @@ type Option struct {
 	activation Activation
 	bias       weft.Slice[byte]
 	biasType   reflect.Type // nil without a bias
+	part       product.Part
 }
 
 // TF32 allows float32 factors to be rounded to 11 significant bits, so that tensor cores can multiply them.

@@ -95,7 +95,7 @@ func follow[T float](s *weft.Stream, p *product.Product[T, T], on machine, how p
 		strides: product.Strides{Batch: size, Row: p.N, Col: 1}, partStride: p.Batch * size,
 	}
 	defer sums.data.Free()
-	launch(s, p, sums, product.Epilogue{}, on, how)
+	launch(s, p, sums, product.Epilogue{Part: p.Part}, on, how)
 	launchAddParts(s, weft.Over(p.N, p.M, p.Batch), c, sums, parts, p.Epilogue())
 }
 
@@ -111,6 +111,17 @@ func launch[T float](s *weft.Stream, p *product.Product[T, T], c outputArgs[T], 
 		return
 	}
 	v.threads, v.async = how.warps()*32, on.capability >= 80
+	if how.method == inThreads && v.async {
+		if paysToAlign(a, p.K, p.N, how) {
+			a = aligned(s, a, p.Shape)
+			defer a.data.Free()
+		}
+		if paysToAlign(b, p.K, p.M, how) {
+			b = aligned(s, b, p.Shape)
+			defer b.data.Free()
+		}
+		v.a, v.b = layoutOf(a), layoutOf(b)
+	}
 	v.a, v.b = withPanels(v.a, a, p.K, how.rows, how), withPanels(v.b, b, p.K, how.cols, how)
 	config := weft.Grid(blocks, weft.Dim{X: v.threads})
 	if how.method == inWarps {

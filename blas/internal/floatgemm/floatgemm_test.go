@@ -51,6 +51,17 @@ func TestChosenKernels(t *testing.T) {
 	})
 }
 
+// Both factors are large, ragged and along K, so both get aligned copies.
+func TestAlignedCopies(t *testing.T) {
+	each(t, func(t *testing.T, s *weft.Stream) {
+		if !lib.OnGPU(s) {
+			t.Skip("only a GPU makes them")
+		}
+		q := problem{Shape: shape(1, 2049, 2051, 257), a: storage{offset: 1}, b: byColumns, beta: 2}
+		check(t, s, q, func(p *product.Product[float32, float32]) { floatgemm.Float32(s, p) })
+	})
+}
+
 func normal[T float](seed uint64, n int) []T {
 	random, x := rand.New(rand.NewPCG(seed, 0)), make([]T, n)
 	for i := range x {

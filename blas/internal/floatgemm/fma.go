@@ -15,7 +15,11 @@ const (
 //
 //weft:kernel const=v bounds=256,1
 func multiplyAdd[T float](t kernel.Thread, c output[T], a, b factor[T], k span, v variant) {
-	r := newRing(t, a, b, k, v)
+	at, ok := v.work(t, a.lines, b.lines)
+	if !ok {
+		return
+	}
+	r := newRing(t, at, a, b, k, v)
 	rows, cols := v.warpRows/laneRows, v.warpCols/laneCols
 	top, left := v.warpCorner(t)
 	// Shared memory serves two quarters of a warp at once if every four lanes read only two addresses.

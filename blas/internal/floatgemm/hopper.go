@@ -4,7 +4,6 @@ import (
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/blas/internal/product"
 	"github.com/weft-gpu/weft/internal/lib"
-	"github.com/weft-gpu/weft/kernel"
 	"github.com/weft-gpu/weft/kernel/sm"
 )
 
@@ -54,41 +53,4 @@ func tensorOf(x factorArgs[float32], p product.Shape, alongK bool) tensorArgs {
 		m.size[2], m.stride[2] = 1, m.size[1]*m.stride[1]
 	}
 	return m
-}
-
-const packSide, packRows = 32, 8
-
-// packed returns a copy of x whose lines are aligned rows.
-func packed(s *weft.Stream, x factorArgs[float32], p product.Shape) factorArgs[float32] {
-	pitch, batches := lib.CeilDiv(p.K, packSide)*packSide, 1
-	to := factorArgs[float32]{lines: x.lines, strides: product.Strides{Row: pitch, Col: 1}}
-	if x.strides.Batch != 0 {
-		batches, to.strides.Batch = p.Batch, x.lines*pitch
-	}
-	to.data = weft.MakeUninit[float32](s, batches*x.lines*pitch)
-	blocks := weft.Dim{X: lib.CeilDiv(x.lines, packSide) * (pitch / packSide), Y: batches}
-	launchPack(s, weft.Grid(blocks, weft.Dim{X: packSide, Y: packRows}), to, x, p.K, isAlongK(x))
-	return to
-}
-
-// pack copies a square. It reads in the order that suits from, and writes along K.
-//
-//weft:kernel const=alongK
-func pack(t kernel.Thread, to, from factor[float32], depth int, alongK bool) {
-	square := kernel.SharedUninit[[packSide][packSide + 1]float32](t)
-	across := (depth + packSide - 1) / packSide
-	batch, top, left := t.Block().Y, t.Block().X/across*packSide, t.Block().X%across*packSide
-	for i := 0; i < packSide; i += packRows {
-		line, k := t.Index().X, i+t.Index().Y
-		if alongK {
-			line, k = k, line
-		}
-		square[line][k] = from.data[from.strides.At(batch, min(top+line, from.lines-1), min(left+k, depth-1))]
-	}
-	t.Sync()
-	for i := 0; i < packSide; i += packRows {
-		if line := top + i + t.Index().Y; line < to.lines {
-			to.data[to.strides.At(batch, line, left+t.Index().X)] = square[i+t.Index().Y][t.Index().X]
-		}
-	}
 }

@@ -14,7 +14,11 @@ const mmaRows, mmaCols, mmaDepth = 16, 8, 8
 //
 //weft:kernel const=v bounds=256,1
 func multiplyWarps[T float](t kernel.Thread, c output[T], a, b factor[T], k span, v variant) {
-	r := newRing(t, a, b, k, v)
+	at, ok := v.work(t, a.lines, b.lines)
+	if !ok {
+		return
+	}
+	r := newRing(t, at, a, b, k, v)
 	rows, cols := v.warpRows/mmaRows, v.warpCols/mmaCols
 	top, left := v.warpCorner(t)
 	g, q := t.Lane()/4, t.Lane()%4 // as in sm.MMA

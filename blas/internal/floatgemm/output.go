@@ -73,12 +73,14 @@ func (c output[T]) store(e product.Epilogue, in corner, sums []T, rows, cols, me
 	last := top + (c.rows-1-top)/down*down
 	for first := 0; first < min(rows, c.rows-in.top); first += burst * down {
 		for i := range burst {
-			addends[i] = c.addend(e, in, min(top+first+i*down, last), col)
+			if row := min(top+first+i*down, last); e.Part.Has(row, col) {
+				addends[i] = c.addend(e, in, row, col)
+			}
 		}
 		for i := range burst {
 			within := first + i*down + me/cols
 			x := c.result(e, sums[within*(cols+padding)+me%cols], addends[i])
-			if row := in.top + within; row < c.rows {
+			if row := in.top + within; row < c.rows && e.Part.Has(row, col) {
 				*c.at(in, row, col) = x
 			}
 		}
@@ -90,6 +92,9 @@ func (c output[T]) store(e product.Epilogue, in corner, sums []T, rows, cols, me
 //weft:kernel const=e
 func addParts[T float](t kernel.Thread, c, parts output[T], count int, e product.Epilogue) {
 	col, row, batch := t.Global3()
+	if !e.Part.Has(row, col) {
+		return
+	}
 	var sum T
 	for part := range count {
 		sum += *parts.at(corner{batch: batch, part: part}, row, col)

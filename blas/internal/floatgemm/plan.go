@@ -94,7 +94,7 @@ func choose[T float](p *product.Product[T, T], on machine) plan {
 		if c.sharedBytes(sizeOf[T]()) > on.sharedBytes {
 			continue
 		}
-		tiles := lib.CeilDiv(p.M, c.rows) * lib.CeilDiv(p.N, c.cols) * p.Batch
+		tiles := (lib.CeilDiv(p.M, c.rows)*lib.CeilDiv(p.N, c.cols) - c.idleTiles(p.Shape, p.Part)) * p.Batch
 		for _, parts := range [...]int{1, c.blocks * on.multiprocessors / tiles} {
 			part := partOf(p.K, parts, leastPart, c.depth)
 			parts = lib.CeilDiv(p.K, part)
@@ -127,6 +127,15 @@ func candidatesFor[T float](tf32 bool, capability int) (method, []candidate) {
 		return inWarps, tf32Shapes
 	}
 	return inThreads, float32Shapes
+}
+
+// idleTiles returns about how many tiles lie outside a part.
+func (s shape) idleTiles(p product.Shape, part product.Part) int {
+	if part == product.Whole {
+		return 0
+	}
+	side := max(min(p.M, p.N)-max(s.rows, s.cols), 0)
+	return side * side / (2 * s.rows * s.cols)
 }
 
 // sharedBytes is the most that a block takes, in any layout.

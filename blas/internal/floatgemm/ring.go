@@ -121,10 +121,15 @@ type ring[T float] struct {
 	first, last int
 }
 
-// newRing finds the block's work, and starts the first copies. Its memory also holds the block's sums at the end.
-func newRing[T float](t kernel.Thread, a, b factor[T], k span, v variant) ring[T] {
-	at := corner{batch: t.Block().Z, part: t.Block().Y}
-	at.top, at.left = place(t.Block().X, a.lines, b.lines, v.rows, v.cols)
+// work returns the block's corner, and whether it has anything to compute there.
+func (v variant) work(t kernel.Thread, m, n int) (at corner, ok bool) {
+	at = corner{batch: t.Block().Z, part: t.Block().Y}
+	at.top, at.left = place(t.Block().X, m, n, v.rows, v.cols)
+	return at, v.epilogue.Part.Meets(at.top, at.left, v.rows, v.cols)
+}
+
+// newRing starts the first copies. Its memory also holds the block's sums at the end.
+func newRing[T float](t kernel.Thread, at corner, a, b factor[T], k span, v variant) ring[T] {
 	r := ring[T]{variant: v, corner: at, first: at.part * k.part}
 	r.a = feed[T]{a.compiledFor(v.a), v.a, at.batch, at.top, v.rows}
 	r.b = feed[T]{b.compiledFor(v.b), v.b, at.batch, at.left, v.cols}

@@ -132,33 +132,6 @@ func launchMultiplyAdd[T float](s *weft.Stream, config weft.Config, c outputArgs
 	call.Launch()
 }
 
-// launchPack queues a launch of [pack] on s.
-func launchPack(s *weft.Stream, config weft.Config, to, from factorArgs[float32], depth int, alongK bool) {
-	c := weftimpl.Begin(s, config, weft_pack)
-	weftimpl.Slice(c, to.data)
-	weftimpl.Value(c, to.lines)
-	weftimpl.Value(c, to.strides)
-	weftimpl.Slice(c, from.data)
-	weftimpl.Value(c, from.lines)
-	weftimpl.Value(c, from.strides)
-	weftimpl.Value(c, depth)
-	weftimpl.Value(c, alongK)
-	if c.RunsGo() {
-		var toView factor[float32]
-		toView.data = weftimpl.View(to.data)
-		toView.lines = to.lines
-		toView.strides = to.strides
-		var fromView factor[float32]
-		fromView.data = weftimpl.View(from.data)
-		fromView.lines = from.lines
-		fromView.strides = from.strides
-		depth := depth
-		alongK := alongK
-		c.Body(func(t kernel.Thread) { pack(t, toView, fromView, depth, alongK) })
-	}
-	c.Launch()
-}
-
 // launchMultiplyWarps queues a launch of [multiplyWarps] on s.
 func launchMultiplyWarps[T float](s *weft.Stream, config weft.Config, c outputArgs[T], a, b factorArgs[T], k span, v variant) {
 	call := weftimpl.Begin(s, config, weftimpl.Instantiated[func(T)](weft_multiplyWarps))
@@ -256,6 +229,33 @@ func launchAddParts[T float](s *weft.Stream, config weft.Config, c, parts output
 	call.Launch()
 }
 
+// launchPack queues a launch of [pack] on s.
+func launchPack[T float](s *weft.Stream, config weft.Config, to, from factorArgs[T], depth int, alongK bool) {
+	c := weftimpl.Begin(s, config, weftimpl.Instantiated[func(T)](weft_pack))
+	weftimpl.Slice(c, to.data)
+	weftimpl.Value(c, to.lines)
+	weftimpl.Value(c, to.strides)
+	weftimpl.Slice(c, from.data)
+	weftimpl.Value(c, from.lines)
+	weftimpl.Value(c, from.strides)
+	weftimpl.Value(c, depth)
+	weftimpl.Value(c, alongK)
+	if c.RunsGo() {
+		var toView factor[T]
+		toView.data = weftimpl.View(to.data)
+		toView.lines = to.lines
+		toView.strides = to.strides
+		var fromView factor[T]
+		fromView.data = weftimpl.View(from.data)
+		fromView.lines = from.lines
+		fromView.strides = from.strides
+		depth := depth
+		alongK := alongK
+		c.Body(func(t kernel.Thread) { pack[T](t, toView, fromView, depth, alongK) })
+	}
+	c.Launch()
+}
+
 // launchMultiplyGroups queues a launch of [multiplyGroups] on s.
 func launchMultiplyGroups(s *weft.Stream, config weft.Config, c outputArgs[float32], x, y tensorArgs, batches int, v groupVariant) {
 	call := weftimpl.Begin(s, config, weft_multiplyGroups)
@@ -303,17 +303,17 @@ func launchMultiplyGroups(s *weft.Stream, config weft.Config, c outputArgs[float
 }
 
 var (
-	weft_pack           = weftUnit.Kernel("pack", 7, 16, 35, 39, 69, 70, 101, 102)
-	weft_multiplyGroups = weftUnit.Kernel("multiplyGroups", 1, 2, 3, 4, 6, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 34, 36, 43, 44, 47, 48, 51, 56, 59, 62, 64, 65, 66, 67, 68, 71, 74, 75, 86, 87, 88, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107)
-	weft_multiplyTiles  = weftUnit.Generic("multiplyTiles", 0x7665490ecbdea0b9, 6, 7, 8, 9, 16, 33, 34, 35, 49, 54, 60, 64, 67, 81, 84, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 103, 104, 105, 106, 107)
-	weft_multiplyAdd    = weftUnit.Generic("multiplyAdd", 0xe05ed5bd64684b09, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 38, 42, 46, 52, 53, 54, 57, 58, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107)
-	weft_multiplyWarps  = weftUnit.Generic("multiplyWarps", 0x6ec8b1f87162e319, 5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 40, 42, 45, 46, 50, 52, 54, 55, 56, 61, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107)
-	weft_addParts       = weftUnit.Generic("addParts", 0xe422ed18228c4755, 0, 6, 16, 34, 41, 64, 65, 66, 67, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107)
+	weft_multiplyGroups = weftUnit.Kernel("multiplyGroups", 1, 2, 3, 4, 6, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 34, 36, 43, 44, 47, 48, 51, 56, 59, 62, 64, 65, 66, 67, 68, 71, 74, 75, 86, 87, 88, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114)
+	weft_multiplyTiles  = weftUnit.Generic("multiplyTiles", 0xbfffd3303dc1ffdc, 6, 7, 8, 9, 16, 33, 34, 35, 49, 54, 60, 64, 67, 81, 84, 89, 93, 94, 95, 96, 97, 98, 99, 101, 104, 105, 106, 108, 111, 112, 113, 114)
+	weft_multiplyAdd    = weftUnit.Generic("multiplyAdd", 0x2fcadc0661997d06, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 38, 42, 46, 52, 53, 54, 57, 58, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 89, 90, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114)
+	weft_multiplyWarps  = weftUnit.Generic("multiplyWarps", 0x0633e3a1a440fd5d, 5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 39, 42, 45, 46, 50, 52, 54, 55, 56, 61, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 89, 90, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114)
+	weft_addParts       = weftUnit.Generic("addParts", 0xfaf41a85a5b9f979, 0, 6, 16, 34, 40, 64, 65, 66, 67, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114)
+	weft_pack           = weftUnit.Generic("pack", 0x274e102e7a8b4151, 7, 16, 35, 41, 69, 70, 106, 107)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
 //
-//go:embed cpu.go floatgemm.go fma.go hopper.go mma.go output.go ring.go wgmma.go wgmma_ring.go
+//go:embed cpu.go floatgemm.go fma.go mma.go output.go pack.go ring.go wgmma.go wgmma_ring.go
 var weftFiles weftimpl.Files
 
 var weftUnit = weftimpl.Register(&weftimpl.Unit{
@@ -322,7 +322,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 	IR:      weftIR,
 	Files:   weftFiles,
 	Decls: []weftimpl.Decl{
-		{File: "output.go", Name: "addParts", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts", Hash: 0x3274c0e815121959},
+		{File: "output.go", Name: "addParts", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts", Hash: 0x118c32eb473d8e56},
 		{File: "wgmma.go", Name: "bufferSize", Hash: 0x502803eee564b271},
 		{File: "wgmma.go", Name: "consumerLines", Hash: 0xd6e3aa1434704a3f},
 		{File: "wgmma.go", Name: "consumerWarps", Hash: 0x80d4501eaa19d44b},
@@ -361,9 +361,9 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "wgmma.go", Name: "import github.com/weft-gpu/weft/blas/internal/product", Hash: 0xa4191ef6ce945ca8},
 		{File: "floatgemm.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "fma.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
-		{File: "hopper.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "mma.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "output.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
+		{File: "pack.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "ring.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "wgmma.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "wgmma_ring.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
@@ -380,19 +380,19 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "mma.go", Name: "mma", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.mma", Hash: 0x2aff80e6a1c7a0d3},
 		{File: "mma.go", Name: "mmaRows", Hash: 0xbbb66bed549354c4},
 		{File: "fma.go", Name: "mostSums", Hash: 0xba7ba0032354b16b},
-		{File: "fma.go", Name: "multiplyAdd", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd", Hash: 0x898c665e4e149190},
+		{File: "fma.go", Name: "multiplyAdd", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd", Hash: 0xd98f728d158a7c65},
 		{File: "wgmma.go", Name: "multiplyGroups", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups", Hash: 0x16e1285a07819361},
 		{File: "cpu.go", Name: "multiplyTiles", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles", Hash: 0x0a27a84cff879f87},
-		{File: "mma.go", Name: "multiplyWarps", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps", Hash: 0x37f37ea7631b4701},
+		{File: "mma.go", Name: "multiplyWarps", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps", Hash: 0xd225476474e5e236},
 		{File: "wgmma_ring.go", Name: "newGroupRing", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing", Hash: 0xd71df926a7af1c43},
-		{File: "ring.go", Name: "newRing", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.newRing", Hash: 0xc6abd5f1842fdf75},
+		{File: "ring.go", Name: "newRing", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.newRing", Hash: 0xbe849e62f9d0d230},
 		{File: "output.go", Name: "output", Hash: 0xf856b349ad104191},
 		{File: "output.go", Name: "output.addend", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.output.addend", Hash: 0x18b596f56625eba0},
 		{File: "output.go", Name: "output.at", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.output.at", Hash: 0xf962aecca5748287},
 		{File: "output.go", Name: "output.result", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.output.result", Hash: 0x6aafc40f95ac5844},
-		{File: "output.go", Name: "output.store", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.output.store", Hash: 0x8f18d5b2a1320fa7},
-		{File: "hopper.go", Name: "pack", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.pack", Hash: 0x832a8ebd3165c3d3},
-		{File: "hopper.go", Name: "packSide", Hash: 0xd84e0c03afb01e48},
+		{File: "output.go", Name: "output.store", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.output.store", Hash: 0xfe00adc8f307f649},
+		{File: "pack.go", Name: "pack", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.pack", Hash: 0x0b55446098c25c47},
+		{File: "pack.go", Name: "packSide", Hash: 0xd84e0c03afb01e48},
 		{File: "output.go", Name: "padding", Hash: 0x54c8c6bc1664bf0c},
 		{File: "ring.go", Name: "panel", Hash: 0x6dadc2f3acbed836},
 		{File: "ring.go", Name: "panel.at", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.panel.at", Hash: 0x952afebd9abbb387},
@@ -412,58 +412,69 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "wgmma.go", Name: "tensor", Hash: 0x1b494aa3701f6066},
 		{File: "wgmma.go", Name: "tensor.mapped", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.tensor.mapped", Hash: 0x85d3e69032739c53},
 		{File: "floatgemm.go", Name: "variant", Hash: 0x4028ddd3c84a71d0},
+		{File: "ring.go", Name: "variant.work", Key: "github.com/weft-gpu/weft/blas/internal/floatgemm.variant.work", Hash: 0x82163c1ed0b381b8},
 		{File: "wgmma.go", Name: "warpgroup", Hash: 0xffdaeb858293482b},
 		{File: "wgmma.go", Name: "xLines", Hash: 0xaba351770119e64b},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Activate", Key: "github.com/weft-gpu/weft/blas/internal/product.Activate", Hash: 0xaee7db764c681ddc},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Activation", Hash: 0x3d82e4932875bf87},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Activation.apply32", Key: "github.com/weft-gpu/weft/blas/internal/product.Activation.apply32", Hash: 0x6cb416b456a79876},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Activation.apply64", Key: "github.com/weft-gpu/weft/blas/internal/product.Activation.apply64", Hash: 0xfca17607b04a701c},
-		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Epilogue", Hash: 0x32b0286217f67da5},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Epilogue", Hash: 0x5958a9b37d27806a},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "GELU", Hash: 0x14ac3c2d880b9304},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "GELUTanh", Hash: 0xb8e5077e9fd2793e},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Lower", Hash: 0xd70303756633755c},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Part", Hash: 0x641a891afad54fa5},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Part.Has", Key: "github.com/weft-gpu/weft/blas/internal/product.Part.Has", Hash: 0x0427086dcff3f63a},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Part.Meets", Key: "github.com/weft-gpu/weft/blas/internal/product.Part.Meets", Hash: 0x743433335e3298de},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "ReLU", Hash: 0x9b72d1b4165f8214},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "SiLU", Hash: 0xba32b3c2f753c892},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "product.go", Name: "Strides", Hash: 0x77ea9963a62525b9},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "product.go", Name: "Strides.At", Key: "github.com/weft-gpu/weft/blas/internal/product.Strides.At", Hash: 0x05eafbbbf657062c},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "product.go", Name: "Sum", Hash: 0x356a9ae841ed9136},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Upper", Hash: 0xd96dace48c5c4c1c},
+		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "Whole", Hash: 0x378868f499d9714b},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "geluCubic", Hash: 0xd8ffa2ef4cd73d93},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "geluLinear", Hash: 0x0fdb0ad7e9c7b2d7},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{Package: "github.com/weft-gpu/weft/blas/internal/product", File: "epilogue.go", Name: "import math", Hash: 0x822217529ab64108},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "addParts[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts", Definition: 0xe422ed18228c4755, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 6, 16, 34, 41, 64, 65, 66, 67, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107}},
-		{Name: "addParts[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts", Definition: 0xe422ed18228c4755, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 6, 16, 34, 41, 64, 65, 66, 67, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107}},
-		{Name: "multiplyAdd[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd", Definition: 0xe05ed5bd64684b09, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 38, 42, 46, 52, 53, 54, 57, 58, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107}},
-		{Name: "multiplyAdd[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd", Definition: 0xe05ed5bd64684b09, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 38, 42, 46, 52, 53, 54, 57, 58, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107}},
-		{Name: "multiplyTiles[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles", Definition: 0x7665490ecbdea0b9, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{6, 7, 8, 9, 16, 33, 34, 35, 49, 54, 60, 64, 67, 81, 84, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 103, 104, 105, 106, 107}},
-		{Name: "multiplyTiles[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles", Definition: 0x7665490ecbdea0b9, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{6, 7, 8, 9, 16, 33, 34, 35, 49, 54, 60, 64, 67, 81, 84, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 103, 104, 105, 106, 107}},
-		{Name: "multiplyWarps[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps", Definition: 0x6ec8b1f87162e319, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 40, 42, 45, 46, 50, 52, 54, 55, 56, 61, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107}},
-		{Name: "multiplyWarps[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps", Definition: 0x6ec8b1f87162e319, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 40, 42, 45, 46, 50, 52, 54, 55, 56, 61, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 89, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107}},
+		{Name: "addParts[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts", Definition: 0xfaf41a85a5b9f979, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 6, 16, 34, 40, 64, 65, 66, 67, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114}},
+		{Name: "addParts[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts", Definition: 0xfaf41a85a5b9f979, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 6, 16, 34, 40, 64, 65, 66, 67, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114}},
+		{Name: "multiplyAdd[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd", Definition: 0x2fcadc0661997d06, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 38, 42, 46, 52, 53, 54, 57, 58, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 89, 90, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114}},
+		{Name: "multiplyAdd[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd", Definition: 0x2fcadc0661997d06, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 38, 42, 46, 52, 53, 54, 57, 58, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 89, 90, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114}},
+		{Name: "multiplyTiles[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles", Definition: 0xbfffd3303dc1ffdc, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{6, 7, 8, 9, 16, 33, 34, 35, 49, 54, 60, 64, 67, 81, 84, 89, 93, 94, 95, 96, 97, 98, 99, 101, 104, 105, 106, 108, 111, 112, 113, 114}},
+		{Name: "multiplyTiles[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles", Definition: 0xbfffd3303dc1ffdc, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{6, 7, 8, 9, 16, 33, 34, 35, 49, 54, 60, 64, 67, 81, 84, 89, 93, 94, 95, 96, 97, 98, 99, 101, 104, 105, 106, 108, 111, 112, 113, 114}},
+		{Name: "multiplyWarps[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps", Definition: 0x0633e3a1a440fd5d, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 39, 42, 45, 46, 50, 52, 54, 55, 56, 61, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 89, 90, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114}},
+		{Name: "multiplyWarps[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps", Definition: 0x0633e3a1a440fd5d, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 33, 34, 35, 37, 39, 42, 45, 46, 50, 52, 54, 55, 56, 61, 63, 64, 65, 66, 67, 68, 71, 72, 73, 74, 76, 77, 78, 79, 80, 81, 82, 83, 84, 89, 90, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114}},
+		{Name: "pack[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.pack", Definition: 0x274e102e7a8b4151, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{7, 16, 35, 41, 69, 70, 106, 107}},
+		{Name: "pack[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/floatgemm.pack", Definition: 0x274e102e7a8b4151, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{7, 16, 35, 41, 69, 70, 106, 107}},
 	},
 })
 
 const weftIR = `weft-ir 1
 
-kernel @"addParts[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "parts.data" []f32, "parts.bias" []f32, "parts.rows" i64, "parts.cols" i64, "parts.strides" {i64, i64, i64}, "parts.biasStrides" {i64, i64, i64}, "parts.partStride" i64, "parts.alpha" f32, "parts.beta" f32, "count" i64, "e" const {bool, bool, i8}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float32]$kernel"
+kernel @"addParts[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "parts.data" []f32, "parts.bias" []f32, "parts.rows" i64, "parts.cols" i64, "parts.strides" {i64, i64, i64}, "parts.biasStrides" {i64, i64, i64}, "parts.partStride" i64, "parts.alpha" f32, "parts.beta" f32, "count" i64, "e" const {bool, bool, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float32]$kernel"
 
-kernel @"addParts[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "parts.data" []f64, "parts.bias" []f64, "parts.rows" i64, "parts.cols" i64, "parts.strides" {i64, i64, i64}, "parts.biasStrides" {i64, i64, i64}, "parts.partStride" i64, "parts.alpha" f64, "parts.beta" f64, "count" i64, "e" const {bool, bool, i8}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float64]$kernel"
+kernel @"addParts[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "parts.data" []f64, "parts.bias" []f64, "parts.rows" i64, "parts.cols" i64, "parts.strides" {i64, i64, i64}, "parts.biasStrides" {i64, i64, i64}, "parts.partStride" i64, "parts.alpha" f64, "parts.beta" f64, "count" i64, "e" const {bool, bool, i8, i8}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float64]$kernel"
 
-kernel @"multiplyAdd[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "a.data" []f32, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f32, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
+kernel @"multiplyAdd[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "a.data" []f32, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f32, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
 
-kernel @"multiplyAdd[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "a.data" []f64, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f64, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
+kernel @"multiplyAdd[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "a.data" []f64, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f64, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
 
-kernel @"multiplyGroups" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "x.data" []f32, "x.size" [3]i64, "x.stride" [3]i64, "y.data" []f32, "y.size" [3]i64, "y.stride" [3]i64, "batches" i64, "v" const {i64, bool, bool, {bool, bool, i8}}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$kernel" synchronizes bounds 384 1 cooperative "an instruction of package sm"
+kernel @"multiplyGroups" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "x.data" []f32, "x.size" [3]i64, "x.stride" [3]i64, "y.data" []f32, "y.size" [3]i64, "y.stride" [3]i64, "batches" i64, "v" const {i64, bool, bool, {bool, bool, i8, i8}}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$kernel" synchronizes bounds 384 1 cooperative "an instruction of package sm"
 
-kernel @"multiplyTiles[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "a.data" []f32, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f32, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$kernel" tiled cooperative "its block's coordinates"
+kernel @"multiplyTiles[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "a.data" []f32, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f32, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$kernel" tiled cooperative "its block's coordinates"
 
-kernel @"multiplyTiles[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "a.data" []f64, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f64, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$kernel" tiled cooperative "its block's coordinates"
+kernel @"multiplyTiles[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "a.data" []f64, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f64, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$kernel" tiled cooperative "its block's coordinates"
 
-kernel @"multiplyWarps[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "a.data" []f32, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f32, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
+kernel @"multiplyWarps[float32]" ("c.data" []f32, "c.bias" []f32, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f32, "c.beta" f32, "a.data" []f32, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f32, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
 
-kernel @"multiplyWarps[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "a.data" []f64, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f64, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
+kernel @"multiplyWarps[float64]" ("c.data" []f64, "c.bias" []f64, "c.rows" i64, "c.cols" i64, "c.strides" {i64, i64, i64}, "c.biasStrides" {i64, i64, i64}, "c.partStride" i64, "c.alpha" f64, "c.beta" f64, "a.data" []f64, "a.lines" i64, "a.strides" {i64, i64, i64}, "b.data" []f64, "b.lines" i64, "b.strides" {i64, i64, i64}, "k" {i64, i64}, "v" const {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$kernel" synchronizes bounds 256 1 cooperative "shared memory"
 
-kernel @"pack" ("to.data" []f32, "to.lines" i64, "to.strides" {i64, i64, i64}, "from.data" []f32, "from.lines" i64, "from.strides" {i64, i64, i64}, "depth" i64, "alongK" const bool) @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack$kernel" synchronizes cooperative "shared memory"
+kernel @"pack[float32]" ("to.data" []f32, "to.lines" i64, "to.strides" {i64, i64, i64}, "from.data" []f32, "from.lines" i64, "from.strides" {i64, i64, i64}, "depth" i64, "alongK" const bool) @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float32]$kernel" synchronizes cooperative "shared memory"
+
+kernel @"pack[float64]" ("to.data" []f64, "to.lines" i64, "to.strides" {i64, i64, i64}, "from.data" []f64, "from.lines" i64, "from.strides" {i64, i64, i64}, "depth" i64, "alongK" const bool) @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float64]$kernel" synchronizes cooperative "shared memory"
 
 func @"(*github.com/weft-gpu/weft/kernel/sm.Barrier).Expect" (%0 ptr, %1 {}, %2 i64) () {
 	%3 bool = le.u %2, i64(1048575)
@@ -636,10 +647,10 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).view" 
 	return %26 :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).copy" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.copy" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).copy" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.copy" {
 	%7 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %8, %2 :1
 	%9 ptr = var <{slice, i64, i64}> :1
 	store %9, %3 :1
@@ -694,7 +705,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).copy" (%
 	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %52, %48, %51 :6
 	%53 ptr = index <f32> %49, i64(0) :6
 	%54 slice = make %53, %48, %51 :6
-	%55 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %8 :7
+	%55 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %8 :7
 	%56 bool = load %55 :7
 	if L1 %56 :7 {
 		%57 {slice, i64, i64} = load %9 :8
@@ -745,14 +756,14 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).copy" (%
 	unreachable :7
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).each" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.each" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).each" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.each" {
 	%4 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %4, %0 :1
-	%5 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%5 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %5, %2 :1
 	%6 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %4 :2
 	%7 i64 = load %6 :2
-	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %5 :2
+	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %5 :2
 	%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %8 :2
 	%10 i64 = load %9 :2
 	%11 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %4 :3
@@ -827,7 +838,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).each" (%
 				}
 				unreachable :7
 			}
-			%61 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #1 %5 :6
+			%61 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #1 %5 :6
 			%62 i64 = load %61 :6
 			%63 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %4 :6
 			%64 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #3 %63 :6
@@ -845,12 +856,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).each" (%
 	return :6
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fill" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fill" {
 	%5 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %5, %0 :1
 	%6 ptr = var <{}> :1
 	store %6, %1 :1
-	%7 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%7 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %7, %2 :1
 	%8 ptr = var <{slice, i64, i64}> :1
 	store %8, %3 :1
@@ -858,7 +869,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill" (%
 	store %9, %4 :1
 	%10 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %5 :2
 	%11 {} = load %6 :2
-	%12 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %7 :2
+	%12 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %7 :2
 	%13 dyn = closure @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill$1" %5, %6, %7, %8, %9 :2
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).each" %10, %11, %12, %13 :2
 	return :2
@@ -867,7 +878,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill" (%
 func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill$1" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 i64, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fill" {
 	%7 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %0 :2
 	%8 {} = load %1 :2
-	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %2 :2
+	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %2 :2
 	%10 {slice, i64, i64} = load %3 :2
 	%11 i64 = load %4 :2
 	%12 i64 = add %11, %6 :2
@@ -875,12 +886,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill$1" 
 	return :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fillUpTo" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fillUpTo" {
 	%6 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %6, %0 :1
 	%7 ptr = var <{}> :1
 	store %7, %1 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %8, %2 :1
 	%9 ptr = var <{slice, i64, i64}> :1
 	store %9, %3 :1
@@ -890,7 +901,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo
 	store %11, %5 :1
 	%12 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %6 :2
 	%13 {} = load %7 :2
-	%14 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :2
+	%14 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
 	%15 dyn = closure @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo$1" %10, %11, %6, %7, %8, %9 :2
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).each" %12, %13, %14, %15 :2
 	return :2
@@ -923,7 +934,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo
 		}
 		%21 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %2 :4
 		%22 {} = load %3 :4
-		%23 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %4 :4
+		%23 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %4 :4
 		%24 {slice, i64, i64} = load %5 :4
 		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).copy" %21, %22, %23, %24, %6, %7, %9 :4
 		return :5
@@ -988,10 +999,10 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).panelIn"
 	return %13 :1
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).copy" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.copy" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).copy" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.copy" {
 	%7 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %7, %0 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %8, %2 :1
 	%9 ptr = var <{slice, i64, i64}> :1
 	store %9, %3 :1
@@ -1046,7 +1057,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).copy" (%
 	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %52, %48, %51 :6
 	%53 ptr = index <f64> %49, i64(0) :6
 	%54 slice = make %53, %48, %51 :6
-	%55 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %8 :7
+	%55 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %8 :7
 	%56 bool = load %55 :7
 	if L1 %56 :7 {
 		%57 {slice, i64, i64} = load %9 :8
@@ -1097,14 +1108,14 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).copy" (%
 	unreachable :7
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).each" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.each" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).each" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.each" {
 	%4 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %4, %0 :1
-	%5 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%5 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %5, %2 :1
 	%6 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %4 :2
 	%7 i64 = load %6 :2
-	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %5 :2
+	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %5 :2
 	%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %8 :2
 	%10 i64 = load %9 :2
 	%11 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %4 :3
@@ -1179,7 +1190,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).each" (%
 				}
 				unreachable :7
 			}
-			%61 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #1 %5 :6
+			%61 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #1 %5 :6
 			%62 i64 = load %61 :6
 			%63 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %4 :6
 			%64 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #3 %63 :6
@@ -1197,12 +1208,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).each" (%
 	return :6
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fill" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fill" {
 	%5 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %5, %0 :1
 	%6 ptr = var <{}> :1
 	store %6, %1 :1
-	%7 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%7 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %7, %2 :1
 	%8 ptr = var <{slice, i64, i64}> :1
 	store %8, %3 :1
@@ -1210,7 +1221,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill" (%
 	store %9, %4 :1
 	%10 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %5 :2
 	%11 {} = load %6 :2
-	%12 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %7 :2
+	%12 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %7 :2
 	%13 dyn = closure @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill$1" %5, %6, %7, %8, %9 :2
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).each" %10, %11, %12, %13 :2
 	return :2
@@ -1219,7 +1230,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill" (%
 func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill$1" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 i64, %6 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fill" {
 	%7 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %0 :2
 	%8 {} = load %1 :2
-	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %2 :2
+	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %2 :2
 	%10 {slice, i64, i64} = load %3 :2
 	%11 i64 = load %4 :2
 	%12 i64 = add %11, %6 :2
@@ -1227,12 +1238,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill$1" 
 	return :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fillUpTo" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo" (%0 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %3 {slice, i64, i64}, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.feed.fillUpTo" {
 	%6 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %6, %0 :1
 	%7 ptr = var <{}> :1
 	store %7, %1 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %8, %2 :1
 	%9 ptr = var <{slice, i64, i64}> :1
 	store %9, %3 :1
@@ -1242,7 +1253,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo
 	store %11, %5 :1
 	%12 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %6 :2
 	%13 {} = load %7 :2
-	%14 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :2
+	%14 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
 	%15 dyn = closure @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo$1" %10, %11, %6, %7, %8, %9 :2
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).each" %12, %13, %14, %15 :2
 	return :2
@@ -1275,7 +1286,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo
 		}
 		%21 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %2 :4
 		%22 {} = load %3 :4
-		%23 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %4 :4
+		%23 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %4 :4
 		%24 {slice, i64, i64} = load %5 :4
 		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).copy" %21, %22, %23, %24, %6, %7, %9 :4
 		return :5
@@ -1340,14 +1351,14 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).panelIn"
 	return %13 :1
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).consume" (%0 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32, %3 i64, %4 i64, %5 ptr) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.consume" {
-	%6 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).consume" (%0 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32, %3 i64, %4 i64, %5 ptr) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.consume" {
+	%6 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
 	store %6, %0 :1
 	%7 i32 = trunc %3 :2
 	%8 i32 = add %2, %7 :2
 	%9 i32 = sub %8, i32(1) :2
 	loop L0 %2 :4 (%10 i32) {
-		%11 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %6 :4
+		%11 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %6 :4
 		%12 ptr = load %11 :4
 		%13 i32 = rem.u %10, i32(4) :4
 		%14 bool = ne %12, ptr(0) :4
@@ -1362,14 +1373,14 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).consume" (%0
 		%20 bool = lt.s i64(0), i64(2) :4
 		if L1 %20 :4 {
 			loop L2 i64(0) :5 (%21 i64) {
-				%22 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %6 :6
+				%22 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %6 :6
 				%23 bool = ne %10, %2 :6
 				call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).multiply" %22, %1, %10, %21, %4, %5, %23 :6
 				%24 bool = eq %21, i64(0) :7
 				if L3 %24 :7 {
 					%25 bool = ne %10, %2 :7
 					if L4 %25 :7 {
-						%26 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %6 :8
+						%26 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %6 :8
 						%27 i32 = sub %10, i32(1) :8
 						call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).release" %26, %1, %27 :8
 						break L3 :8
@@ -1791,17 +1802,17 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).consume" (%0
 	store %160, %416 :15
 	store %161, %417 :15
 	store %162, %418 :15
-	%419 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %6 :16
+	%419 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %6 :16
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).release" %419, %1, %9 :16
 	return :16
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).fragment" (%0 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 slice, %3 i64, %4 i64) ([4]i32) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.fragment" {
-	%5 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).fragment" (%0 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 slice, %3 i64, %4 i64) ([4]i32) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.fragment" {
+	%5 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
 	store %5, %0 :1
 	%6 ptr = var <[4]i32> :1
-	%7 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %5 :2
-	%8 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #1 %7 :2
+	%7 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %5 :2
+	%8 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #1 %7 :2
 	%9 bool = load %8 :2
 	if L0 %9 :2 {
 		%10 i64 = mul %3, i64(64) :3
@@ -1823,8 +1834,8 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).fragment" (%
 		%25 [4]i32 = load %6 :4
 		return %25 :4
 	} else {
-		%26 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %5 :6
-		%27 {i64, bool, bool, {bool, bool, i8}} = extract #0 %26 :6
+		%26 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %5 :6
+		%27 {i64, bool, bool, {bool, bool, i8, i8}} = extract #0 %26 :6
 		%28 i64, %29 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).ownLines" %27, %1 :6
 		%30 i64 = mul %3, i64(64) :7
 		%31 i64 = div.s %28, i64(32) :7
@@ -1884,14 +1895,14 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).fragment" (%
 	unreachable :12
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).load" (%0 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32, %3 [3]i64, %4 [3]i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.load" {
-	%5 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).load" (%0 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32, %3 [3]i64, %4 [3]i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.load" {
+	%5 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
 	store %5, %0 :1
 	%6 ptr = var <[3]i64> :1
 	store %6, %3 :1
-	%7 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %5 :2
+	%7 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %5 :2
 	%8 slice, %9 slice = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).tiles" %7, %2 :2
-	%10 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %5 :3
+	%10 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %5 :3
 	%11 ptr = load %10 :3
 	%12 i32 = rem.u %2, i32(4) :3
 	%13 bool = ne %11, ptr(0) :3
@@ -1900,7 +1911,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).load" (%0 {{
 	%15 bool = lt.u %14, i64(4) :3
 	check "runtime error: index out of range [%u]%[ with length %d%]" %15, %14, i64(4) :3
 	%16 ptr = index <{i64}> %11, %14 :3
-	%17 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %5 :4
+	%17 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %5 :4
 	%18 ptr = load %17 :4
 	%19 i32 = rem.u %2, i32(4) :4
 	%20 bool = ne %18, ptr(0) :4
@@ -1913,16 +1924,16 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).load" (%0 {{
 	%25 i64 = zext %24 :4
 	%26 i64 = sub %25, i64(1) :4
 	call @"(*github.com/weft-gpu/weft/kernel/sm.Barrier).Wait" %23, %1, %26 :4
-	%27 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %5 :5
-	%28 {i64, bool, bool, {bool, bool, i8}} = extract #0 %27 :5
+	%27 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %5 :5
+	%28 {i64, bool, bool, {bool, bool, i8, i8}} = extract #0 %27 :5
 	%29 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).stageSize" %28 :5
 	%30 i64 = mul i64(4), %29 :5
 	call @"(*github.com/weft-gpu/weft/kernel/sm.Barrier).Expect" %16, %1, %30 :5
-	%31 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %5 :6
-	%32 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #1 %31 :6
+	%31 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %5 :6
+	%32 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #1 %31 :6
 	%33 bool = load %32 :6
 	if L0 %33 :6 {
-		%34 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %5 :7
+		%34 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %5 :7
 		%35 {ptr, i64, i64, i64} = load %34 :7
 		%36 [3]i64 = load %6 :7
 		call @"(github.com/weft-gpu/weft/kernel/sm.TensorMap[github.com/weft-gpu/weft/kernel/sm.TF32, [3]int]).Load" %35, %1, %8, %36, %16 :7
@@ -1931,7 +1942,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).load" (%0 {{
 		loop L1 i64(0) :9 (%37 i64) {
 			%38 bool = lt.s %37, i64(128) :9
 			if L2 %38 :9 {
-				%39 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %5 :10
+				%39 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %5 :10
 				%40 {ptr, i64, i64, i64} = load %39 :10
 				%41 i64 = mul %37, i64(32) :10
 				%42 ptr = extract #0 %8 :10
@@ -1968,19 +1979,19 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).load" (%0 {{
 		}
 		unreachable :9
 	}
-	%63 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #2 %5 :13
+	%63 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #2 %5 :13
 	%64 {ptr, i64, i64, i64} = load %63 :13
 	call @"(github.com/weft-gpu/weft/kernel/sm.TensorMap[github.com/weft-gpu/weft/kernel/sm.TF32, [3]int]).Load" %64, %1, %9, %4, %16 :13
 	return :13
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).multiply" (%0 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32, %3 i64, %4 i64, %5 ptr, %6 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.multiply" {
-	%7 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).multiply" (%0 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32, %3 i64, %4 i64, %5 ptr, %6 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.multiply" {
+	%7 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
 	store %7, %0 :1
-	%8 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %7 :2
+	%8 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %7 :2
 	%9 slice, %10 slice = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).tiles" %8, %2 :2
-	%11 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %7 :3
-	%12 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %11 :3
+	%11 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %7 :3
+	%12 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %11 :3
 	%13 i64 = load %12 :3
 	%14 i64 = mul %13, i64(128) :3
 	%15 {slice, i64, i64, i64} = call @"github.com/weft-gpu/weft/kernel/sm.NewTile[github.com/weft-gpu/weft/kernel/sm.TF32]" %1, %10, %14, i64(32), i64(128) :3
@@ -1988,7 +1999,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).multiply" (%
 	%17 bool = lt.s i64(0), i64(2) :5
 	if L0 %17 :5 {
 		loop L1 i64(0) :6 (%18 i64) {
-			%19 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %7 :7
+			%19 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %7 :7
 			%20 i64 = mul %3, i64(2) :7
 			%21 i64 = add %20, %18 :7
 			%22 i64 = mul %21, i64(8) :7
@@ -2402,8 +2413,8 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).multiply" (%
 	%415 bool = lt.s i64(0), i64(2) :9
 	if L3 %415 :9 {
 		loop L4 i64(0) :10 (%416 i64) {
-			%417 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %7 :11
-			%418 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %417 :11
+			%417 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %7 :11
+			%418 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %417 :11
 			%419 i64 = load %418 :11
 			%420 bool = lt.s i64(0), %419 :11
 			if L5 %420 :11 {
@@ -2849,13 +2860,13 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).multiply" (%
 	return :16
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).release" (%0 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.release" {
-	%3 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).release" (%0 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 {}, %2 i32) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.release" {
+	%3 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
 	store %3, %0 :1
 	%4 i64 = lane :2
 	%5 bool = eq %4, i64(0) :2
 	if L0 %5 :2 {
-		%6 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %3 :3
+		%6 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %3 :3
 		%7 ptr = load %6 :3
 		%8 i32 = rem.u %2, i32(4) :3
 		%9 bool = ne %7, ptr(0) :3
@@ -2872,15 +2883,15 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).release" (%0
 	return :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).tiles" (%0 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 i32) (slice, slice) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.tiles" {
-	%2 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).tiles" (%0 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}, %1 i32) (slice, slice) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing.tiles" {
+	%2 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :1
 	store %2, %0 :1
-	%3 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #3 %2 :2
+	%3 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #3 %2 :2
 	%4 slice = load %3 :2
 	%5 i32 = rem.u %1, i32(4) :2
 	%6 i64 = zext %5 :2
-	%7 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %2 :2
-	%8 {i64, bool, bool, {bool, bool, i8}} = extract #0 %7 :2
+	%7 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %2 :2
+	%8 {i64, bool, bool, {bool, bool, i8, i8}} = extract #0 %7 :2
 	%9 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).stageSize" %8 :2
 	%10 i64 = mul %6, %9 :2
 	%11 ptr = extract #0 %4 :2
@@ -2904,8 +2915,8 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupRing).tiles" (%0 {
 	return %18, %26 :3
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).eachTile" (%0 {i64, bool, bool, {bool, bool, i8}}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 i64, %4 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.eachTile" {
-	%5 ptr = var <{i64, bool, bool, {bool, bool, i8}}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).eachTile" (%0 {i64, bool, bool, {bool, bool, i8, i8}}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 i64, %4 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.eachTile" {
+	%5 ptr = var <{i64, bool, bool, {bool, bool, i8, i8}}> :1
 	store %5, %0 :1
 	%6 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
 	store %6, %2 :1
@@ -2913,13 +2924,13 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).eachTile"
 	%8 i64 = load %7 :2
 	%9 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #3 %6 :2
 	%10 i64 = load %9 :2
-	%11 {i64, bool, bool, {bool, bool, i8}} = load %5 :2
+	%11 {i64, bool, bool, {bool, bool, i8, i8}} = load %5 :2
 	%12 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #2 %6 :2
 	%13 i64 = load %12 :2
 	%14 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #3 %6 :2
 	%15 i64 = load %14 :2
 	%16 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).tiles" %11, %13, %15 :2
-	%17 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #2 %5 :3
+	%17 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #2 %5 :3
 	%18 bool = load %17 :3
 	%19 i64, %20 i64 = if L0 %18 :3 {
 		break L0 %10, %8 :3
@@ -2938,7 +2949,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).eachTile"
 			%29 bool = ne %16, i64(0) :7
 			check "runtime error: integer divide by zero" %29 :7
 			%30 i64 = rem.s %26, %16 :7
-			%31 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %5 :7
+			%31 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %5 :7
 			%32 i64 = load %31 :7
 			%33 i64 = mul %32, i64(128) :7
 			%34 i64, %35 i64 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.place" %30, %19, %20, i64(128), %33 :7
@@ -2964,14 +2975,14 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).eachTile"
 	return :6
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).ownLines" (%0 {i64, bool, bool, {bool, bool, i8}}, %1 {}) (i64, i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.ownLines" {
-	%2 ptr = var <{i64, bool, bool, {bool, bool, i8}}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).ownLines" (%0 {i64, bool, bool, {bool, bool, i8, i8}}, %1 {}) (i64, i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.ownLines" {
+	%2 ptr = var <{i64, bool, bool, {bool, bool, i8, i8}}> :1
 	store %2, %0 :1
 	%3 i64 = warp :2
 	%4 i64 = rem.s %3, i64(4) :2
 	%5 i64 = lane :2
 	%6 i64 = div.s %5, i64(4) :2
-	%7 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #1 %2 :3
+	%7 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #1 %2 :3
 	%8 bool = load %7 :3
 	if L0 %8 :3 {
 		%9 i64 = mul i64(16), %4 :4
@@ -2998,10 +3009,10 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).ownLines"
 	unreachable :6
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).stageSize" (%0 {i64, bool, bool, {bool, bool, i8}}) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.stageSize" {
-	%1 ptr = var <{i64, bool, bool, {bool, bool, i8}}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).stageSize" (%0 {i64, bool, bool, {bool, bool, i8, i8}}) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.stageSize" {
+	%1 ptr = var <{i64, bool, bool, {bool, bool, i8, i8}}> :1
 	store %1, %0 :1
-	%2 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %1 :1
+	%2 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %1 :1
 	%3 i64 = load %2 :1
 	%4 i64 = mul %3, i64(128) :1
 	%5 i64 = add i64(128), %4 :1
@@ -3009,14 +3020,14 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).stageSize
 	return %6 :1
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).store" (%0 {i64, bool, bool, {bool, bool, i8}}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 slice, %4 i64, %5 i64, %6 i64, %7 i64, %8 ptr) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.store" {
-	%9 ptr = var <{i64, bool, bool, {bool, bool, i8}}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).store" (%0 {i64, bool, bool, {bool, bool, i8, i8}}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 slice, %4 i64, %5 i64, %6 i64, %7 i64, %8 ptr) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.store" {
+	%9 ptr = var <{i64, bool, bool, {bool, bool, i8, i8}}> :1
 	store %9, %0 :1
 	%10 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
 	store %10, %2 :1
-	%11 {i64, bool, bool, {bool, bool, i8}} = load %9 :3
+	%11 {i64, bool, bool, {bool, bool, i8, i8}} = load %9 :3
 	%12 i64, %13 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).ownLines" %11, %1 :3
-	%14 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %9 :4
+	%14 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %9 :4
 	%15 i64 = load %14 :4
 	%16 i64 = mul %15, i64(128) :4
 	%17 i64 = div.s %16, i64(64) :4
@@ -3040,7 +3051,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).store" (%
 					%32 i64 = add %28, %31 :7
 					%33 i64 = rem.s %22, i64(2) :7
 					%34 i64 = add %32, %33 :7
-					%35 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #2 %9 :8
+					%35 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #2 %9 :8
 					%36 bool = load %35 :8
 					%37 i64, %38 i64 = if L4 %36 :8 {
 						break L4 %34, %26 :8
@@ -3098,7 +3109,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).store" (%
 			store %65, %67 :14
 			%68 {i64, i64, i64, i64} = load %62 :14
 			store %61, %68 :14
-			%69 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #2 %9 :15
+			%69 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #2 %9 :15
 			%70 bool = load %69 :15
 			if L6 %70 :15 {
 				%71 ptr = field <{i64, i64, i64, i64}> #3 %61 :16
@@ -3114,8 +3125,8 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).store" (%
 				break L6 :15
 			}
 			%77 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %10 :18
-			%78 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #3 %9 :18
-			%79 {bool, bool, i8} = load %78 :18
+			%78 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #3 %9 :18
+			%79 {bool, bool, i8, i8} = load %78 :18
 			%80 {i64, i64, i64, i64} = load %61 :18
 			%81 i64 = thread.index #0 :18
 			%82 i64 = thread.index #1 :18
@@ -3140,10 +3151,10 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).store" (%
 	return :4
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).tiles" (%0 {i64, bool, bool, {bool, bool, i8}}, %1 i64, %2 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.tiles" {
-	%3 ptr = var <{i64, bool, bool, {bool, bool, i8}}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).tiles" (%0 {i64, bool, bool, {bool, bool, i8, i8}}, %1 i64, %2 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant.tiles" {
+	%3 ptr = var <{i64, bool, bool, {bool, bool, i8, i8}}> :1
 	store %3, %0 :1
-	%4 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #2 %3 :2
+	%4 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #2 %3 :2
 	%5 bool = load %4 :2
 	%6 i64, %7 i64 = if L0 %5 :2 {
 		break L0 %2, %1 :2
@@ -3153,12 +3164,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).tiles" (%
 	%8 i64 = add %6, i64(128) :5
 	%9 i64 = sub %8, i64(1) :5
 	%10 i64 = div.s %9, i64(128) :5
-	%11 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %3 :5
+	%11 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %3 :5
 	%12 i64 = load %11 :5
 	%13 i64 = mul %12, i64(128) :5
 	%14 i64 = add %7, %13 :5
 	%15 i64 = sub %14, i64(1) :5
-	%16 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %3 :5
+	%16 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %3 :5
 	%17 i64 = load %16 :5
 	%18 i64 = mul %17, i64(128) :5
 	%19 bool = ne %18, i64(0) :5
@@ -3168,12 +3179,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).tiles" (%
 	return %21 :5
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).addend" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %1 {bool, bool, i8}, %2 {i64, i64, i64, i64}, %3 i64, %4 i64) (f32) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.addend" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).addend" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %1 {bool, bool, i8, i8}, %2 {i64, i64, i64, i64}, %3 i64, %4 i64) (f32) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.addend" {
 	%5 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
 	store %5, %0 :1
-	%6 ptr = var <{bool, bool, i8}> :1
+	%6 ptr = var <{bool, bool, i8, i8}> :1
 	store %6, %1 :1
-	%7 ptr = field <{bool, bool, i8}> #0 %6 :2
+	%7 ptr = field <{bool, bool, i8, i8}> #0 %6 :2
 	%8 bool = load %7 :2
 	%9 f32 = if L0 %8 :2 {
 		%10 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #8 %5 :3
@@ -3188,7 +3199,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).addend
 	} else {
 		break L0 f32(0) :2
 	}
-	%17 ptr = field <{bool, bool, i8}> #1 %6 :5
+	%17 ptr = field <{bool, bool, i8, i8}> #1 %6 :5
 	%18 bool = load %17 :5
 	%19 f32 = if L1 %18 :5 {
 		%20 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #1 %5 :6
@@ -3236,37 +3247,37 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).at" (%
 	return %22 :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).result" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %1 {bool, bool, i8}, %2 f32, %3 f32) (f32) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.result" {
-	%4 ptr = var <{bool, bool, i8}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).result" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %1 {bool, bool, i8, i8}, %2 f32, %3 f32) (f32) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.result" {
+	%4 ptr = var <{bool, bool, i8, i8}> :1
 	store %4, %1 :1
-	%5 ptr = field <{bool, bool, i8}> #0 %4 :2
+	%5 ptr = field <{bool, bool, i8, i8}> #0 %4 :2
 	%6 bool = load %5 :2
 	if L0 %6 :2 {
 		break L0 :2
 	} else {
-		%7 ptr = field <{bool, bool, i8}> #1 %4 :2
+		%7 ptr = field <{bool, bool, i8, i8}> #1 %4 :2
 		%8 bool = load %7 :2
 		if L1 %8 :2 {
 			break L0 :2
 		} else {
-			%9 ptr = field <{bool, bool, i8}> #2 %4 :5
+			%9 ptr = field <{bool, bool, i8, i8}> #2 %4 :5
 			%10 i8 = load %9 :5
 			%11 f32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[float32]" %10, %2 :5
 			return %11 :5
 		}
 		unreachable :5
 	}
-	%12 ptr = field <{bool, bool, i8}> #2 %4 :3
+	%12 ptr = field <{bool, bool, i8, i8}> #2 %4 :3
 	%13 i8 = load %12 :3
 	%14 f32 = fadd %2, %3 :3
 	%15 f32 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[float32]" %13, %14 :3
 	return %15 :3
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).store" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %1 {bool, bool, i8}, %2 {i64, i64, i64, i64}, %3 slice, %4 i64, %5 i64, %6 i64, %7 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.store" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).store" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %1 {bool, bool, i8, i8}, %2 {i64, i64, i64, i64}, %3 slice, %4 i64, %5 i64, %6 i64, %7 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.store" {
 	%8 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
 	store %8, %0 :1
-	%9 ptr = var <{bool, bool, i8}> :1
+	%9 ptr = var <{bool, bool, i8, i8}> :1
 	store %9, %1 :1
 	%10 ptr = var <{i64, i64, i64, i64}> :1
 	store %10, %2 :1
@@ -3278,7 +3289,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).store"
 	check "runtime error: integer divide by zero" %14 :4
 	%15 i64 = div.s %4, %13 :4
 	%16 i64 = min.s i64(16), %15 :4
-	%17 ptr = field <{bool, bool, i8}> #2 %9 :5
+	%17 ptr = field <{bool, bool, i8, i8}> #2 %9 :5
 	%18 i8 = load %17 :5
 	%19 bool = lt.u i8(1), %18 :5
 	%20 i64 = if L0 %19 :5 {
@@ -3331,22 +3342,30 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).store"
 					%53 bool = lt.s i64(0), %20 :13
 					if L5 %53 :13 {
 						loop L6 i64(0) :14 (%54 i64) {
-							%55 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %8 :15
-							%56 {bool, bool, i8} = load %9 :15
-							%57 {i64, i64, i64, i64} = load %10 :15
-							%58 i64 = add %25, %45 :15
-							%59 i64 = mul %54, %13 :15
-							%60 i64 = add %58, %59 :15
-							%61 i64 = min.s %60, %44 :15
-							%62 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).addend" %55, %56, %57, %61, %30 :15
-							%63 bool = lt.u %54, i64(16) :15
-							check "runtime error: index out of range [%d]%[ with length %d%]" %63, %54, i64(16) :15
-							%64 ptr = index <f32> %11, %54 :15
-							store %64, %62 :15
-							%65 i64 = add %54, i64(1) :15
-							%66 bool = lt.s %65, %20 :15
-							if L7 %66 :15 {
-								continue L6 %65 :15
+							%55 i64 = add %25, %45 :15
+							%56 i64 = mul %54, %13 :15
+							%57 i64 = add %55, %56 :15
+							%58 i64 = min.s %57, %44 :15
+							%59 ptr = field <{bool, bool, i8, i8}> #3 %9 :15
+							%60 i8 = load %59 :15
+							%61 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %60, %58, %30 :15
+							if L7 %61 :15 {
+								%62 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %8 :16
+								%63 {bool, bool, i8, i8} = load %9 :16
+								%64 {i64, i64, i64, i64} = load %10 :16
+								%65 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).addend" %62, %63, %64, %58, %30 :16
+								%66 bool = lt.u %54, i64(16) :16
+								check "runtime error: index out of range [%d]%[ with length %d%]" %66, %54, i64(16) :16
+								%67 ptr = index <f32> %11, %54 :16
+								store %67, %65 :16
+								break L7 :16
+							} else {
+								break L7 :15
+							}
+							%68 i64 = add %54, i64(1) :15
+							%69 bool = lt.s %68, %20 :15
+							if L8 %69 :15 {
+								continue L6 %68 :15
 							} else {
 								break L5 :15
 							}
@@ -3356,67 +3375,75 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).store"
 					} else {
 						break L5 :13
 					}
-					%67 bool = lt.s i64(0), %20 :13
-					if L8 %67 :13 {
-						loop L9 i64(0) :17 (%68 i64) {
-							%69 i64 = mul %68, %13 :18
-							%70 i64 = add %45, %69 :18
-							%71 bool = ne %5, i64(0) :18
-							check "runtime error: integer divide by zero" %71 :18
-							%72 i64 = div.s %6, %5 :18
-							%73 i64 = add %70, %72 :18
-							%74 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %8 :19
-							%75 {bool, bool, i8} = load %9 :19
-							%76 i64 = add %5, i64(4) :19
-							%77 i64 = mul %73, %76 :19
-							%78 bool = ne %5, i64(0) :19
-							check "runtime error: integer divide by zero" %78 :19
-							%79 i64 = rem.s %6, %5 :19
-							%80 i64 = add %77, %79 :19
-							%81 ptr = extract #0 %3 :19
-							%82 i64 = extract #1 %3 :19
-							%83 bool = lt.u %80, %82 :19
-							check "runtime error: index out of range [%d]%[ with length %d%]" %83, %80, %82 :19
-							%84 ptr = index <f32> %81, %80 :19
-							%85 f32 = load %84 :19
-							%86 bool = lt.u %68, i64(16) :19
-							check "runtime error: index out of range [%d]%[ with length %d%]" %86, %68, i64(16) :19
-							%87 ptr = index <f32> %11, %68 :19
-							%88 f32 = load %87 :19
-							%89 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).result" %74, %75, %85, %88 :19
-							%90 ptr = field <{i64, i64, i64, i64}> #2 %10 :20
-							%91 i64 = load %90 :20
-							%92 i64 = add %91, %73 :20
-							%93 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #2 %8 :20
-							%94 i64 = load %93 :20
-							%95 bool = lt.s %92, %94 :20
-							if L10 %95 :20 {
-								%96 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %8 :21
-								%97 {i64, i64, i64, i64} = load %10 :21
-								%98 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).at" %96, %97, %92, %30 :21
-								%99 bool = ne %98, ptr(0) :21
-								check "runtime error: invalid memory address or nil pointer dereference" %99 :21
-								store %98, %89 :21
-								break L10 :21
+					%70 bool = lt.s i64(0), %20 :13
+					if L9 %70 :13 {
+						loop L10 i64(0) :19 (%71 i64) {
+							%72 i64 = mul %71, %13 :20
+							%73 i64 = add %45, %72 :20
+							%74 bool = ne %5, i64(0) :20
+							check "runtime error: integer divide by zero" %74 :20
+							%75 i64 = div.s %6, %5 :20
+							%76 i64 = add %73, %75 :20
+							%77 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %8 :21
+							%78 {bool, bool, i8, i8} = load %9 :21
+							%79 i64 = add %5, i64(4) :21
+							%80 i64 = mul %76, %79 :21
+							%81 bool = ne %5, i64(0) :21
+							check "runtime error: integer divide by zero" %81 :21
+							%82 i64 = rem.s %6, %5 :21
+							%83 i64 = add %80, %82 :21
+							%84 ptr = extract #0 %3 :21
+							%85 i64 = extract #1 %3 :21
+							%86 bool = lt.u %83, %85 :21
+							check "runtime error: index out of range [%d]%[ with length %d%]" %86, %83, %85 :21
+							%87 ptr = index <f32> %84, %83 :21
+							%88 f32 = load %87 :21
+							%89 bool = lt.u %71, i64(16) :21
+							check "runtime error: index out of range [%d]%[ with length %d%]" %89, %71, i64(16) :21
+							%90 ptr = index <f32> %11, %71 :21
+							%91 f32 = load %90 :21
+							%92 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).result" %77, %78, %88, %91 :21
+							%93 ptr = field <{i64, i64, i64, i64}> #2 %10 :22
+							%94 i64 = load %93 :22
+							%95 i64 = add %94, %76 :22
+							%96 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #2 %8 :22
+							%97 i64 = load %96 :22
+							%98 bool = lt.s %95, %97 :22
+							if L11 %98 :22 {
+								%99 ptr = field <{bool, bool, i8, i8}> #3 %9 :22
+								%100 i8 = load %99 :22
+								%101 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %100, %95, %30 :22
+								if L12 %101 :22 {
+									%102 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %8 :23
+									%103 {i64, i64, i64, i64} = load %10 :23
+									%104 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).at" %102, %103, %95, %30 :23
+									%105 bool = ne %104, ptr(0) :23
+									check "runtime error: invalid memory address or nil pointer dereference" %105 :23
+									store %104, %92 :23
+									break L11 :23
+								} else {
+									break L11 :22
+								}
+								unreachable :22
 							} else {
-								break L10 :20
+								break L11 :22
 							}
-							%100 i64 = add %68, i64(1) :20
-							%101 bool = lt.s %100, %20 :20
-							if L11 %101 :20 {
-								continue L9 %100 :20
+							%106 i64 = add %71, i64(1) :22
+							%107 bool = lt.s %106, %20 :22
+							if L13 %107 :22 {
+								continue L10 %106 :22
 							} else {
-								break L8 :20
+								break L9 :22
 							}
-							unreachable :20
+							unreachable :22
 						}
-						unreachable :20
+						unreachable :22
 					} else {
-						break L8 :13
+						break L9 :13
 					}
-					%102 i64 = mul %20, %13 :13
-					%103 i64 = add %45, %102 :13
-					continue L3 %103 :13
+					%108 i64 = mul %20, %13 :13
+					%109 i64 = add %45, %108 :13
+					continue L3 %109 :13
 				} else {
 					break L3 :13
 				}
@@ -3429,12 +3456,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).store"
 	return :10
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).addend" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %1 {bool, bool, i8}, %2 {i64, i64, i64, i64}, %3 i64, %4 i64) (f64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.addend" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).addend" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %1 {bool, bool, i8, i8}, %2 {i64, i64, i64, i64}, %3 i64, %4 i64) (f64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.addend" {
 	%5 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> :1
 	store %5, %0 :1
-	%6 ptr = var <{bool, bool, i8}> :1
+	%6 ptr = var <{bool, bool, i8, i8}> :1
 	store %6, %1 :1
-	%7 ptr = field <{bool, bool, i8}> #0 %6 :2
+	%7 ptr = field <{bool, bool, i8, i8}> #0 %6 :2
 	%8 bool = load %7 :2
 	%9 f64 = if L0 %8 :2 {
 		%10 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #8 %5 :3
@@ -3449,7 +3476,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).addend
 	} else {
 		break L0 f64(0) :2
 	}
-	%17 ptr = field <{bool, bool, i8}> #1 %6 :5
+	%17 ptr = field <{bool, bool, i8, i8}> #1 %6 :5
 	%18 bool = load %17 :5
 	%19 f64 = if L1 %18 :5 {
 		%20 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #1 %5 :6
@@ -3497,37 +3524,37 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).at" (%
 	return %22 :2
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).result" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %1 {bool, bool, i8}, %2 f64, %3 f64) (f64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.result" {
-	%4 ptr = var <{bool, bool, i8}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).result" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %1 {bool, bool, i8, i8}, %2 f64, %3 f64) (f64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.result" {
+	%4 ptr = var <{bool, bool, i8, i8}> :1
 	store %4, %1 :1
-	%5 ptr = field <{bool, bool, i8}> #0 %4 :2
+	%5 ptr = field <{bool, bool, i8, i8}> #0 %4 :2
 	%6 bool = load %5 :2
 	if L0 %6 :2 {
 		break L0 :2
 	} else {
-		%7 ptr = field <{bool, bool, i8}> #1 %4 :2
+		%7 ptr = field <{bool, bool, i8, i8}> #1 %4 :2
 		%8 bool = load %7 :2
 		if L1 %8 :2 {
 			break L0 :2
 		} else {
-			%9 ptr = field <{bool, bool, i8}> #2 %4 :5
+			%9 ptr = field <{bool, bool, i8, i8}> #2 %4 :5
 			%10 i8 = load %9 :5
 			%11 f64 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[float64]" %10, %2 :5
 			return %11 :5
 		}
 		unreachable :5
 	}
-	%12 ptr = field <{bool, bool, i8}> #2 %4 :3
+	%12 ptr = field <{bool, bool, i8, i8}> #2 %4 :3
 	%13 i8 = load %12 :3
 	%14 f64 = fadd %2, %3 :3
 	%15 f64 = call @"github.com/weft-gpu/weft/blas/internal/product.Activate[float64]" %13, %14 :3
 	return %15 :3
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).store" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %1 {bool, bool, i8}, %2 {i64, i64, i64, i64}, %3 slice, %4 i64, %5 i64, %6 i64, %7 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.store" {
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).store" (%0 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %1 {bool, bool, i8, i8}, %2 {i64, i64, i64, i64}, %3 slice, %4 i64, %5 i64, %6 i64, %7 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.output.store" {
 	%8 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> :1
 	store %8, %0 :1
-	%9 ptr = var <{bool, bool, i8}> :1
+	%9 ptr = var <{bool, bool, i8, i8}> :1
 	store %9, %1 :1
 	%10 ptr = var <{i64, i64, i64, i64}> :1
 	store %10, %2 :1
@@ -3539,7 +3566,7 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).store"
 	check "runtime error: integer divide by zero" %14 :4
 	%15 i64 = div.s %4, %13 :4
 	%16 i64 = min.s i64(16), %15 :4
-	%17 ptr = field <{bool, bool, i8}> #2 %9 :5
+	%17 ptr = field <{bool, bool, i8, i8}> #2 %9 :5
 	%18 i8 = load %17 :5
 	%19 bool = lt.u i8(1), %18 :5
 	%20 i64 = if L0 %19 :5 {
@@ -3592,22 +3619,30 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).store"
 					%53 bool = lt.s i64(0), %20 :13
 					if L5 %53 :13 {
 						loop L6 i64(0) :14 (%54 i64) {
-							%55 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %8 :15
-							%56 {bool, bool, i8} = load %9 :15
-							%57 {i64, i64, i64, i64} = load %10 :15
-							%58 i64 = add %25, %45 :15
-							%59 i64 = mul %54, %13 :15
-							%60 i64 = add %58, %59 :15
-							%61 i64 = min.s %60, %44 :15
-							%62 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).addend" %55, %56, %57, %61, %30 :15
-							%63 bool = lt.u %54, i64(16) :15
-							check "runtime error: index out of range [%d]%[ with length %d%]" %63, %54, i64(16) :15
-							%64 ptr = index <f64> %11, %54 :15
-							store %64, %62 :15
-							%65 i64 = add %54, i64(1) :15
-							%66 bool = lt.s %65, %20 :15
-							if L7 %66 :15 {
-								continue L6 %65 :15
+							%55 i64 = add %25, %45 :15
+							%56 i64 = mul %54, %13 :15
+							%57 i64 = add %55, %56 :15
+							%58 i64 = min.s %57, %44 :15
+							%59 ptr = field <{bool, bool, i8, i8}> #3 %9 :15
+							%60 i8 = load %59 :15
+							%61 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %60, %58, %30 :15
+							if L7 %61 :15 {
+								%62 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %8 :16
+								%63 {bool, bool, i8, i8} = load %9 :16
+								%64 {i64, i64, i64, i64} = load %10 :16
+								%65 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).addend" %62, %63, %64, %58, %30 :16
+								%66 bool = lt.u %54, i64(16) :16
+								check "runtime error: index out of range [%d]%[ with length %d%]" %66, %54, i64(16) :16
+								%67 ptr = index <f64> %11, %54 :16
+								store %67, %65 :16
+								break L7 :16
+							} else {
+								break L7 :15
+							}
+							%68 i64 = add %54, i64(1) :15
+							%69 bool = lt.s %68, %20 :15
+							if L8 %69 :15 {
+								continue L6 %68 :15
 							} else {
 								break L5 :15
 							}
@@ -3617,67 +3652,75 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).store"
 					} else {
 						break L5 :13
 					}
-					%67 bool = lt.s i64(0), %20 :13
-					if L8 %67 :13 {
-						loop L9 i64(0) :17 (%68 i64) {
-							%69 i64 = mul %68, %13 :18
-							%70 i64 = add %45, %69 :18
-							%71 bool = ne %5, i64(0) :18
-							check "runtime error: integer divide by zero" %71 :18
-							%72 i64 = div.s %6, %5 :18
-							%73 i64 = add %70, %72 :18
-							%74 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %8 :19
-							%75 {bool, bool, i8} = load %9 :19
-							%76 i64 = add %5, i64(4) :19
-							%77 i64 = mul %73, %76 :19
-							%78 bool = ne %5, i64(0) :19
-							check "runtime error: integer divide by zero" %78 :19
-							%79 i64 = rem.s %6, %5 :19
-							%80 i64 = add %77, %79 :19
-							%81 ptr = extract #0 %3 :19
-							%82 i64 = extract #1 %3 :19
-							%83 bool = lt.u %80, %82 :19
-							check "runtime error: index out of range [%d]%[ with length %d%]" %83, %80, %82 :19
-							%84 ptr = index <f64> %81, %80 :19
-							%85 f64 = load %84 :19
-							%86 bool = lt.u %68, i64(16) :19
-							check "runtime error: index out of range [%d]%[ with length %d%]" %86, %68, i64(16) :19
-							%87 ptr = index <f64> %11, %68 :19
-							%88 f64 = load %87 :19
-							%89 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).result" %74, %75, %85, %88 :19
-							%90 ptr = field <{i64, i64, i64, i64}> #2 %10 :20
-							%91 i64 = load %90 :20
-							%92 i64 = add %91, %73 :20
-							%93 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #2 %8 :20
-							%94 i64 = load %93 :20
-							%95 bool = lt.s %92, %94 :20
-							if L10 %95 :20 {
-								%96 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %8 :21
-								%97 {i64, i64, i64, i64} = load %10 :21
-								%98 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).at" %96, %97, %92, %30 :21
-								%99 bool = ne %98, ptr(0) :21
-								check "runtime error: invalid memory address or nil pointer dereference" %99 :21
-								store %98, %89 :21
-								break L10 :21
+					%70 bool = lt.s i64(0), %20 :13
+					if L9 %70 :13 {
+						loop L10 i64(0) :19 (%71 i64) {
+							%72 i64 = mul %71, %13 :20
+							%73 i64 = add %45, %72 :20
+							%74 bool = ne %5, i64(0) :20
+							check "runtime error: integer divide by zero" %74 :20
+							%75 i64 = div.s %6, %5 :20
+							%76 i64 = add %73, %75 :20
+							%77 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %8 :21
+							%78 {bool, bool, i8, i8} = load %9 :21
+							%79 i64 = add %5, i64(4) :21
+							%80 i64 = mul %76, %79 :21
+							%81 bool = ne %5, i64(0) :21
+							check "runtime error: integer divide by zero" %81 :21
+							%82 i64 = rem.s %6, %5 :21
+							%83 i64 = add %80, %82 :21
+							%84 ptr = extract #0 %3 :21
+							%85 i64 = extract #1 %3 :21
+							%86 bool = lt.u %83, %85 :21
+							check "runtime error: index out of range [%d]%[ with length %d%]" %86, %83, %85 :21
+							%87 ptr = index <f64> %84, %83 :21
+							%88 f64 = load %87 :21
+							%89 bool = lt.u %71, i64(16) :21
+							check "runtime error: index out of range [%d]%[ with length %d%]" %89, %71, i64(16) :21
+							%90 ptr = index <f64> %11, %71 :21
+							%91 f64 = load %90 :21
+							%92 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).result" %77, %78, %88, %91 :21
+							%93 ptr = field <{i64, i64, i64, i64}> #2 %10 :22
+							%94 i64 = load %93 :22
+							%95 i64 = add %94, %76 :22
+							%96 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #2 %8 :22
+							%97 i64 = load %96 :22
+							%98 bool = lt.s %95, %97 :22
+							if L11 %98 :22 {
+								%99 ptr = field <{bool, bool, i8, i8}> #3 %9 :22
+								%100 i8 = load %99 :22
+								%101 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %100, %95, %30 :22
+								if L12 %101 :22 {
+									%102 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %8 :23
+									%103 {i64, i64, i64, i64} = load %10 :23
+									%104 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).at" %102, %103, %95, %30 :23
+									%105 bool = ne %104, ptr(0) :23
+									check "runtime error: invalid memory address or nil pointer dereference" %105 :23
+									store %104, %92 :23
+									break L11 :23
+								} else {
+									break L11 :22
+								}
+								unreachable :22
 							} else {
-								break L10 :20
+								break L11 :22
 							}
-							%100 i64 = add %68, i64(1) :20
-							%101 bool = lt.s %100, %20 :20
-							if L11 %101 :20 {
-								continue L9 %100 :20
+							%106 i64 = add %71, i64(1) :22
+							%107 bool = lt.s %106, %20 :22
+							if L13 %107 :22 {
+								continue L10 %106 :22
 							} else {
-								break L8 :20
+								break L9 :22
 							}
-							unreachable :20
+							unreachable :22
 						}
-						unreachable :20
+						unreachable :22
 					} else {
-						break L8 :13
+						break L9 :13
 					}
-					%102 i64 = mul %20, %13 :13
-					%103 i64 = add %45, %102 :13
-					continue L3 %103 :13
+					%108 i64 = mul %20, %13 :13
+					%109 i64 = add %45, %108 :13
+					continue L3 %109 :13
 				} else {
 					break L3 :13
 				}
@@ -3730,40 +3773,40 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" (%0
 	return %16 :1
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).fill" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.fill" {
-	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).fill" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.fill" {
+	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %3, %0 :1
-	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %3 :2
+	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %3 :2
 	%5 i64 = load %4 :2
 	%6 i64 = sub %2, i64(1) :2
-	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
-	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %7 :2
+	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
+	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %7 :2
 	%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %8 :2
 	%10 i64 = load %9 :2
 	%11 i64 = mul %6, %10 :2
 	%12 i64 = add %5, %11 :2
-	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %3 :2
+	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %3 :2
 	%14 i64 = load %13 :2
 	%15 bool = le.s %12, %14 :2
 	if L0 %15 :2 {
-		%16 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :3
+		%16 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :3
 		%17 {slice, i64, i64}, %18 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" %16, %2 :3
-		%19 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %3 :4
+		%19 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %3 :4
 		%20 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %19 :4
-		%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :4
-		%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %21 :4
+		%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :4
+		%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %21 :4
 		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill" %20, %1, %22, %17, %12 :4
-		%23 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %3 :5
+		%23 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %3 :5
 		%24 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %23 :5
-		%25 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :5
-		%26 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %25 :5
+		%25 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :5
+		%26 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %25 :5
 		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fill" %24, %1, %26, %18, %12 :5
 		break L0 :5
 	} else {
 		break L0 :2
 	}
-	%27 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :7
-	%28 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %27 :7
+	%27 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :7
+	%28 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %27 :7
 	%29 bool = load %28 :7
 	if L1 %29 :7 {
 		sm "cp.async.commit" :8
@@ -3774,13 +3817,13 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).fill" (%
 	return :7
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.finish" {
-	%4 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.finish" {
+	%4 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %4, %0 :1
 	%5 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
 	store %5, %2 :1
-	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :2
-	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %6 :2
+	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :2
+	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %6 :2
 	%8 bool = load %7 :2
 	if L0 %8 :2 {
 		sm "cp.async.wait" :3
@@ -3796,19 +3839,19 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" 
 	callvalue %3, %9 :6
 	sync :7
 	%12 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %5 :8
-	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%14 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %13 :8
-	%15 {bool, bool, i8} = load %14 :8
-	%16 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %4 :8
+	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%14 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %13 :8
+	%15 {bool, bool, i8, i8} = load %14 :8
+	%16 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %4 :8
 	%17 {i64, i64, i64, i64} = load %16 :8
-	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %4 :8
+	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %4 :8
 	%19 slice = load %18 :8
-	%20 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%21 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %20 :8
+	%20 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%21 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %20 :8
 	%22 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %21 :8
 	%23 i64 = load %22 :8
-	%24 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %24 :8
+	%24 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %24 :8
 	%26 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %25 :8
 	%27 i64 = load %26 :8
 	%28 i64 = thread.index #0 :8
@@ -3816,18 +3859,18 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" 
 	%30 i64 = thread.index #2 :8
 	%31 {i64, i64, i64} = make %28, %29, %30 :8
 	%32 i64 = extract #0 %31 :8
-	%33 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #1 %33 :8
+	%33 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #1 %33 :8
 	%35 i64 = load %34 :8
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).store" %12, %15, %17, %19, %23, %27, %32, %35 :8
 	return :8
 }
 
 func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish$1" (%0 ptr, %1 ptr, %2 i64, %3 i64, %4 f32) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.finish" {
-	%5 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %0 :6
+	%5 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %0 :6
 	%6 slice = load %5 :6
-	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %0 :6
-	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %7 :6
+	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %0 :6
+	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %7 :6
 	%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %8 :6
 	%10 i64 = load %9 :6
 	%11 i64 = add %10, i64(4) :6
@@ -3845,15 +3888,15 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish$1
 	return :6
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).next" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.next" {
-	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).next" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.next" {
+	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %3, %0 :1
-	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
-	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %4 :2
+	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
+	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %4 :2
 	%6 bool = load %5 :2
 	if L0 %6 :2 {
-		%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :3
-		%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %7 :3
+		%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :3
+		%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %7 :3
 		%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %8 :3
 		%10 i64 = load %9 :3
 		%11 i64 = sub %10, i64(2) :3
@@ -3913,27 +3956,27 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).next" (%
 		break L0 :2
 	}
 	sync :5
-	%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :6
-	%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :6
-	%22 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %21 :6
+	%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :6
+	%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :6
+	%22 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %21 :6
 	%23 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %22 :6
 	%24 i64 = load %23 :6
 	%25 i64 = add %2, %24 :6
 	%26 i64 = sub %25, i64(1) :6
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).fill" %20, %1, %26 :6
-	%27 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :7
+	%27 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :7
 	%28 {slice, i64, i64}, %29 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" %27, %2 :7
 	return %28, %29 :7
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.panels" {
-	%2 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.panels" {
+	%2 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %2, %0 :1
-	%3 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %2 :2
+	%3 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %2 :2
 	%4 slice = load %3 :2
 	%5 i32 = trunc %1 :2
-	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %2 :2
-	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :2
+	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %2 :2
+	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %6 :2
 	%8 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %7 :2
 	%9 i64 = load %8 :2
 	%10 i32 = trunc %9 :2
@@ -3941,11 +3984,11 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" 
 	check "runtime error: integer divide by zero" %11 :2
 	%12 i32 = rem.u %5, %10 :2
 	%13 i64 = zext %12 :2
-	%14 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :2
+	%14 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :2
 	%15 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %14 :2
 	%16 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %15 :2
 	%17 i64 = load %16 :2
-	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :2
+	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :2
 	%19 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %18 :2
 	%20 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %19 :2
 	%21 i64 = load %20 :2
@@ -3960,12 +4003,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" 
 	%29 i64 = sub %25, %23 :2
 	%30 i64 = sub %26, %23 :2
 	%31 slice = make %28, %29, %30 :2
-	%32 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
+	%32 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
 	%33 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %32 :3
 	%34 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).panelIn" %33, %31 :3
-	%35 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :3
+	%35 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :3
 	%36 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %35 :3
-	%37 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
+	%37 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
 	%38 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %37 :3
 	%39 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %38 :3
 	%40 i64 = load %39 :3
@@ -3982,40 +4025,40 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" 
 	return %34, %49 :3
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).fill" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.fill" {
-	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).fill" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.fill" {
+	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %3, %0 :1
-	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %3 :2
+	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %3 :2
 	%5 i64 = load %4 :2
 	%6 i64 = sub %2, i64(1) :2
-	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
-	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %7 :2
+	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
+	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %7 :2
 	%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %8 :2
 	%10 i64 = load %9 :2
 	%11 i64 = mul %6, %10 :2
 	%12 i64 = add %5, %11 :2
-	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %3 :2
+	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %3 :2
 	%14 i64 = load %13 :2
 	%15 bool = le.s %12, %14 :2
 	if L0 %15 :2 {
-		%16 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :3
+		%16 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :3
 		%17 {slice, i64, i64}, %18 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" %16, %2 :3
-		%19 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %3 :4
+		%19 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %3 :4
 		%20 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %19 :4
-		%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :4
-		%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %21 :4
+		%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :4
+		%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %21 :4
 		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill" %20, %1, %22, %17, %12 :4
-		%23 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %3 :5
+		%23 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %3 :5
 		%24 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %23 :5
-		%25 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :5
-		%26 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %25 :5
+		%25 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :5
+		%26 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %25 :5
 		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fill" %24, %1, %26, %18, %12 :5
 		break L0 :5
 	} else {
 		break L0 :2
 	}
-	%27 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :7
-	%28 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %27 :7
+	%27 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :7
+	%28 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %27 :7
 	%29 bool = load %28 :7
 	if L1 %29 :7 {
 		sm "cp.async.commit" :8
@@ -4026,13 +4069,13 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).fill" (%
 	return :7
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.finish" {
-	%4 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.finish" {
+	%4 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %4, %0 :1
 	%5 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> :1
 	store %5, %2 :1
-	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :2
-	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %6 :2
+	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :2
+	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %6 :2
 	%8 bool = load %7 :2
 	if L0 %8 :2 {
 		sm "cp.async.wait" :3
@@ -4048,19 +4091,19 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" 
 	callvalue %3, %9 :6
 	sync :7
 	%12 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %5 :8
-	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%14 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %13 :8
-	%15 {bool, bool, i8} = load %14 :8
-	%16 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %4 :8
+	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%14 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %13 :8
+	%15 {bool, bool, i8, i8} = load %14 :8
+	%16 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %4 :8
 	%17 {i64, i64, i64, i64} = load %16 :8
-	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %4 :8
+	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %4 :8
 	%19 slice = load %18 :8
-	%20 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%21 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %20 :8
+	%20 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%21 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %20 :8
 	%22 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %21 :8
 	%23 i64 = load %22 :8
-	%24 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %24 :8
+	%24 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %24 :8
 	%26 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %25 :8
 	%27 i64 = load %26 :8
 	%28 i64 = thread.index #0 :8
@@ -4068,18 +4111,18 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" 
 	%30 i64 = thread.index #2 :8
 	%31 {i64, i64, i64} = make %28, %29, %30 :8
 	%32 i64 = extract #0 %31 :8
-	%33 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
-	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #1 %33 :8
+	%33 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %4 :8
+	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #1 %33 :8
 	%35 i64 = load %34 :8
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).store" %12, %15, %17, %19, %23, %27, %32, %35 :8
 	return :8
 }
 
 func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish$1" (%0 ptr, %1 ptr, %2 i64, %3 i64, %4 f64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.finish" {
-	%5 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %0 :6
+	%5 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %0 :6
 	%6 slice = load %5 :6
-	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %0 :6
-	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %7 :6
+	%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %0 :6
+	%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %7 :6
 	%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %8 :6
 	%10 i64 = load %9 :6
 	%11 i64 = add %10, i64(4) :6
@@ -4097,15 +4140,15 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish$1
 	return :6
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).next" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.next" {
-	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).next" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 {}, %2 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.next" {
+	%3 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %3, %0 :1
-	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
-	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %4 :2
+	%4 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :2
+	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %4 :2
 	%6 bool = load %5 :2
 	if L0 %6 :2 {
-		%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :3
-		%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %7 :3
+		%7 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :3
+		%8 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %7 :3
 		%9 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %8 :3
 		%10 i64 = load %9 :3
 		%11 i64 = sub %10, i64(2) :3
@@ -4165,27 +4208,27 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).next" (%
 		break L0 :2
 	}
 	sync :5
-	%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :6
-	%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :6
-	%22 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %21 :6
+	%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :6
+	%21 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %3 :6
+	%22 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %21 :6
 	%23 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %22 :6
 	%24 i64 = load %23 :6
 	%25 i64 = add %2, %24 :6
 	%26 i64 = sub %25, i64(1) :6
 	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).fill" %20, %1, %26 :6
-	%27 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :7
+	%27 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %3 :7
 	%28 {slice, i64, i64}, %29 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" %27, %2 :7
 	return %28, %29 :7
 }
 
-func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.panels" {
-	%2 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" (%0 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}, %1 i64) ({slice, i64, i64}, {slice, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.ring.panels" {
+	%2 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :1
 	store %2, %0 :1
-	%3 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %2 :2
+	%3 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %2 :2
 	%4 slice = load %3 :2
 	%5 i32 = trunc %1 :2
-	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %2 :2
-	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :2
+	%6 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %2 :2
+	%7 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %6 :2
 	%8 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %7 :2
 	%9 i64 = load %8 :2
 	%10 i32 = trunc %9 :2
@@ -4193,11 +4236,11 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" 
 	check "runtime error: integer divide by zero" %11 :2
 	%12 i32 = rem.u %5, %10 :2
 	%13 i64 = zext %12 :2
-	%14 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :2
+	%14 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :2
 	%15 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %14 :2
 	%16 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %15 :2
 	%17 i64 = load %16 :2
-	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :2
+	%18 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :2
 	%19 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %18 :2
 	%20 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %19 :2
 	%21 i64 = load %20 :2
@@ -4212,12 +4255,12 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" 
 	%29 i64 = sub %25, %23 :2
 	%30 i64 = sub %26, %23 :2
 	%31 slice = make %28, %29, %30 :2
-	%32 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
+	%32 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
 	%33 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %32 :3
 	%34 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).panelIn" %33, %31 :3
-	%35 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :3
+	%35 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %2 :3
 	%36 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %35 :3
-	%37 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
+	%37 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %2 :3
 	%38 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %37 :3
 	%39 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %38 :3
 	%40 i64 = load %39 :3
@@ -4292,6 +4335,63 @@ func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.tensor).mapped" (%0 {sl
 	%23 [3]i64 = load %19 :2
 	%24 {ptr, i64, i64, i64} = call @"github.com/weft-gpu/weft/kernel/sm.NewTensorMap[github.com/weft-gpu/weft/kernel/sm.TF32, [3]int]" %1, %5, %7, %18, %23, i64(128) :2
 	return %24 :2
+}
+
+func @"(github.com/weft-gpu/weft/blas/internal/floatgemm.variant).work" (%0 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, %1 {}, %2 i64, %3 i64) ({i64, i64, i64, i64}, bool) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.variant.work" {
+	%4 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
+	store %4, %0 :1
+	%5 ptr = var <{i64, i64, i64, i64}> :1
+	%6 ptr = var <{i64, i64, i64, i64}> :2
+	%7 ptr = field <{i64, i64, i64, i64}> #0 %6 :2
+	%8 i64 = block.index #0 :2
+	%9 i64 = block.index #1 :2
+	%10 i64 = block.index #2 :2
+	%11 {i64, i64, i64} = make %8, %9, %10 :2
+	%12 i64 = extract #2 %11 :2
+	store %7, %12 :2
+	%13 ptr = field <{i64, i64, i64, i64}> #1 %6 :2
+	%14 i64 = block.index #0 :2
+	%15 i64 = block.index #1 :2
+	%16 i64 = block.index #2 :2
+	%17 {i64, i64, i64} = make %14, %15, %16 :2
+	%18 i64 = extract #1 %17 :2
+	store %13, %18 :2
+	%19 {i64, i64, i64, i64} = load %6 :2
+	store %5, %19 :2
+	%20 i64 = block.index #0 :3
+	%21 i64 = block.index #1 :3
+	%22 i64 = block.index #2 :3
+	%23 {i64, i64, i64} = make %20, %21, %22 :3
+	%24 i64 = extract #0 %23 :3
+	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %4 :3
+	%26 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %25 :3
+	%27 i64 = load %26 :3
+	%28 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %4 :3
+	%29 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %28 :3
+	%30 i64 = load %29 :3
+	%31 i64, %32 i64 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.place" %24, %2, %3, %27, %30 :3
+	%33 ptr = field <{i64, i64, i64, i64}> #2 %5 :3
+	store %33, %31 :3
+	%34 ptr = field <{i64, i64, i64, i64}> #3 %5 :3
+	store %34, %32 :3
+	%35 {i64, i64, i64, i64} = load %5 :4
+	%36 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %4 :4
+	%37 ptr = field <{bool, bool, i8, i8}> #3 %36 :4
+	%38 i8 = load %37 :4
+	%39 ptr = field <{i64, i64, i64, i64}> #2 %5 :4
+	%40 i64 = load %39 :4
+	%41 ptr = field <{i64, i64, i64, i64}> #3 %5 :4
+	%42 i64 = load %41 :4
+	%43 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %4 :4
+	%44 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %43 :4
+	%45 i64 = load %44 :4
+	%46 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %4 :4
+	%47 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %46 :4
+	%48 i64 = load %47 :4
+	%49 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Meets" %38, %40, %42, %45, %48 :4
+	store %5, %35 :4
+	%50 {i64, i64, i64, i64} = load %5 :4
+	return %50, %49 :4
 }
 
 func @"(github.com/weft-gpu/weft/blas/internal/product.Activation).apply32" (%0 i8, %1 f32) (f32) decl "github.com/weft-gpu/weft/blas/internal/product.Activation.apply32" {
@@ -4370,6 +4470,50 @@ func @"(github.com/weft-gpu/weft/blas/internal/product.Activation).apply64" (%0 
 		unreachable :10
 	}
 	unreachable :10
+}
+
+func @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" (%0 i8, %1 i64, %2 i64) (bool) decl "github.com/weft-gpu/weft/blas/internal/product.Part.Has" {
+	%3 bool = eq %0, i8(0) :2
+	%4 bool = if L0 %3 :2 {
+		break L0 bool(1) :2
+	} else {
+		%5 bool = eq %0, i8(1) :2
+		if L1 %5 :2 {
+			%6 bool = le.s %2, %1 :2
+			if L2 %6 :2 {
+				break L0 bool(1) :2
+			} else {
+				break L1 :2
+			}
+			unreachable :2
+		} else {
+			break L1 :2
+		}
+		%7 bool = eq %0, i8(-1) :2
+		%8 bool = if L3 %7 :2 {
+			%9 bool = le.s %1, %2 :2
+			break L3 %9 :2
+		} else {
+			break L3 bool(0) :2
+		}
+		break L0 %8 :2
+	}
+	return %4 :2
+}
+
+func @"(github.com/weft-gpu/weft/blas/internal/product.Part).Meets" (%0 i8, %1 i64, %2 i64, %3 i64, %4 i64) (bool) decl "github.com/weft-gpu/weft/blas/internal/product.Part.Meets" {
+	%5 i64 = add %1, %3 :2
+	%6 i64 = sub %5, i64(1) :2
+	%7 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %0, %6, %2 :2
+	%8 bool = if L0 %7 :2 {
+		break L0 bool(1) :2
+	} else {
+		%9 i64 = add %2, %4 :2
+		%10 i64 = sub %9, i64(1) :2
+		%11 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %0, %1, %10 :2
+		break L0 %11 :2
+	}
+	return %8 :2
 }
 
 func @"(github.com/weft-gpu/weft/blas/internal/product.Strides).At" (%0 {i64, i64, i64}, %1 i64, %2 i64, %3 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/product.Strides.At" {
@@ -4775,118 +4919,142 @@ func @"(github.com/weft-gpu/weft/tile.Matrix[float64]).T" (%0 {slice, i64, i64, 
 	return %18
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 i64, %4 {bool, bool, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %3 i64, %4 {bool, bool, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
 	%5 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
 	store %5, %1 :1
-	%6 i64 = global.index #0 :2
-	%7 i64 = global.index #1 :2
-	%8 i64 = global.index #2 :2
-	%9 bool = lt.s i64(0), %3 :2
-	%10 f32 = if L0 %9 :2 {
-		loop L1 f32(0), i64(0) :4 (%11 f32, %12 i64) {
-			%13 ptr = var <{i64, i64, i64, i64}> :5
-			%14 ptr = field <{i64, i64, i64, i64}> #0 %13 :5
-			store %14, %8 :5
-			%15 ptr = field <{i64, i64, i64, i64}> #1 %13 :5
-			store %15, %12 :5
-			%16 {i64, i64, i64, i64} = load %13 :5
-			%17 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).at" %2, %16, %7, %6 :5
-			%18 bool = ne %17, ptr(0) :5
-			check "runtime error: invalid memory address or nil pointer dereference" %18 :5
-			%19 f32 = load %17 :5
-			%20 f32 = fadd %11, %19 :5
-			%21 i64 = add %12, i64(1) :5
-			%22 bool = lt.s %21, %3 :5
-			if L2 %22 :5 {
-				continue L1 %20, %21 :5
-			} else {
-				break L0 %20 :5
+	%6 ptr = var <{bool, bool, i8, i8}> :1
+	store %6, %4 :1
+	%7 i64 = global.index #0 :2
+	%8 i64 = global.index #1 :2
+	%9 i64 = global.index #2 :2
+	%10 ptr = field <{bool, bool, i8, i8}> #3 %6 :3
+	%11 i8 = load %10 :3
+	%12 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %11, %8, %7 :3
+	if L0 %12 :3 {
+		%13 bool = lt.s i64(0), %3 :3
+		%14 f32 = if L1 %13 :3 {
+			loop L2 f32(0), i64(0) :7 (%15 f32, %16 i64) {
+				%17 ptr = var <{i64, i64, i64, i64}> :8
+				%18 ptr = field <{i64, i64, i64, i64}> #0 %17 :8
+				store %18, %9 :8
+				%19 ptr = field <{i64, i64, i64, i64}> #1 %17 :8
+				store %19, %16 :8
+				%20 {i64, i64, i64, i64} = load %17 :8
+				%21 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).at" %2, %20, %8, %7 :8
+				%22 bool = ne %21, ptr(0) :8
+				check "runtime error: invalid memory address or nil pointer dereference" %22 :8
+				%23 f32 = load %21 :8
+				%24 f32 = fadd %15, %23 :8
+				%25 i64 = add %16, i64(1) :8
+				%26 bool = lt.s %25, %3 :8
+				if L3 %26 :8 {
+					continue L2 %24, %25 :8
+				} else {
+					break L1 %24 :8
+				}
+				unreachable :8
 			}
-			unreachable :5
+			unreachable :8
+		} else {
+			break L1 f32(0) :3
 		}
-		unreachable :5
+		%27 ptr = var <{i64, i64, i64, i64}> :10
+		%28 ptr = field <{i64, i64, i64, i64}> #0 %27 :10
+		store %28, %9 :10
+		%29 {i64, i64, i64, i64} = load %27 :10
+		%30 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %5 :11
+		%31 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).at" %30, %29, %8, %7 :11
+		%32 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %5 :11
+		%33 {bool, bool, i8, i8} = load %6 :11
+		%34 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #7 %5 :11
+		%35 f32 = load %34 :11
+		%36 f32 = fmul %35, %14 :11
+		%37 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %5 :11
+		%38 {bool, bool, i8, i8} = load %6 :11
+		%39 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).addend" %37, %38, %29, %8, %7 :11
+		%40 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).result" %32, %33, %36, %39 :11
+		%41 bool = ne %31, ptr(0) :11
+		check "runtime error: invalid memory address or nil pointer dereference" %41 :11
+		store %31, %40 :11
+		return :11
 	} else {
-		break L0 f32(0) :2
+		return :4
 	}
-	%23 ptr = var <{i64, i64, i64, i64}> :7
-	%24 ptr = field <{i64, i64, i64, i64}> #0 %23 :7
-	store %24, %8 :7
-	%25 {i64, i64, i64, i64} = load %23 :7
-	%26 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %5 :8
-	%27 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).at" %26, %25, %7, %6 :8
-	%28 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %5 :8
-	%29 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #7 %5 :8
-	%30 f32 = load %29 :8
-	%31 f32 = fmul %30, %10 :8
-	%32 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %5 :8
-	%33 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).addend" %32, %4, %25, %7, %6 :8
-	%34 f32 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float32]).result" %28, %4, %31, %33 :8
-	%35 bool = ne %27, ptr(0) :8
-	check "runtime error: invalid memory address or nil pointer dereference" %35 :8
-	store %27, %34 :8
-	return :8
+	unreachable :4
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 slice, %11 i64, %12 i64, %13 {i64, i64, i64}, %14 {i64, i64, i64}, %15 i64, %16 f32, %17 f32, %18 i64, %19 {bool, bool, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 slice, %11 i64, %12 i64, %13 {i64, i64, i64}, %14 {i64, i64, i64}, %15 i64, %16 f32, %17 f32, %18 i64, %19 {bool, bool, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
 	%20 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%21 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = make %9, %10, %11, %12, %13, %14, %15, %16, %17
 	call @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float32]" {}(0), %20, %21, %18, %19
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %3 i64, %4 {bool, bool, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %3 i64, %4 {bool, bool, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
 	%5 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> :1
 	store %5, %1 :1
-	%6 i64 = global.index #0 :2
-	%7 i64 = global.index #1 :2
-	%8 i64 = global.index #2 :2
-	%9 bool = lt.s i64(0), %3 :2
-	%10 f64 = if L0 %9 :2 {
-		loop L1 f64(0), i64(0) :4 (%11 f64, %12 i64) {
-			%13 ptr = var <{i64, i64, i64, i64}> :5
-			%14 ptr = field <{i64, i64, i64, i64}> #0 %13 :5
-			store %14, %8 :5
-			%15 ptr = field <{i64, i64, i64, i64}> #1 %13 :5
-			store %15, %12 :5
-			%16 {i64, i64, i64, i64} = load %13 :5
-			%17 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).at" %2, %16, %7, %6 :5
-			%18 bool = ne %17, ptr(0) :5
-			check "runtime error: invalid memory address or nil pointer dereference" %18 :5
-			%19 f64 = load %17 :5
-			%20 f64 = fadd %11, %19 :5
-			%21 i64 = add %12, i64(1) :5
-			%22 bool = lt.s %21, %3 :5
-			if L2 %22 :5 {
-				continue L1 %20, %21 :5
-			} else {
-				break L0 %20 :5
+	%6 ptr = var <{bool, bool, i8, i8}> :1
+	store %6, %4 :1
+	%7 i64 = global.index #0 :2
+	%8 i64 = global.index #1 :2
+	%9 i64 = global.index #2 :2
+	%10 ptr = field <{bool, bool, i8, i8}> #3 %6 :3
+	%11 i8 = load %10 :3
+	%12 bool = call @"(github.com/weft-gpu/weft/blas/internal/product.Part).Has" %11, %8, %7 :3
+	if L0 %12 :3 {
+		%13 bool = lt.s i64(0), %3 :3
+		%14 f64 = if L1 %13 :3 {
+			loop L2 f64(0), i64(0) :7 (%15 f64, %16 i64) {
+				%17 ptr = var <{i64, i64, i64, i64}> :8
+				%18 ptr = field <{i64, i64, i64, i64}> #0 %17 :8
+				store %18, %9 :8
+				%19 ptr = field <{i64, i64, i64, i64}> #1 %17 :8
+				store %19, %16 :8
+				%20 {i64, i64, i64, i64} = load %17 :8
+				%21 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).at" %2, %20, %8, %7 :8
+				%22 bool = ne %21, ptr(0) :8
+				check "runtime error: invalid memory address or nil pointer dereference" %22 :8
+				%23 f64 = load %21 :8
+				%24 f64 = fadd %15, %23 :8
+				%25 i64 = add %16, i64(1) :8
+				%26 bool = lt.s %25, %3 :8
+				if L3 %26 :8 {
+					continue L2 %24, %25 :8
+				} else {
+					break L1 %24 :8
+				}
+				unreachable :8
 			}
-			unreachable :5
+			unreachable :8
+		} else {
+			break L1 f64(0) :3
 		}
-		unreachable :5
+		%27 ptr = var <{i64, i64, i64, i64}> :10
+		%28 ptr = field <{i64, i64, i64, i64}> #0 %27 :10
+		store %28, %9 :10
+		%29 {i64, i64, i64, i64} = load %27 :10
+		%30 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %5 :11
+		%31 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).at" %30, %29, %8, %7 :11
+		%32 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %5 :11
+		%33 {bool, bool, i8, i8} = load %6 :11
+		%34 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #7 %5 :11
+		%35 f64 = load %34 :11
+		%36 f64 = fmul %35, %14 :11
+		%37 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %5 :11
+		%38 {bool, bool, i8, i8} = load %6 :11
+		%39 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).addend" %37, %38, %29, %8, %7 :11
+		%40 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).result" %32, %33, %36, %39 :11
+		%41 bool = ne %31, ptr(0) :11
+		check "runtime error: invalid memory address or nil pointer dereference" %41 :11
+		store %31, %40 :11
+		return :11
 	} else {
-		break L0 f64(0) :2
+		return :4
 	}
-	%23 ptr = var <{i64, i64, i64, i64}> :7
-	%24 ptr = field <{i64, i64, i64, i64}> #0 %23 :7
-	store %24, %8 :7
-	%25 {i64, i64, i64, i64} = load %23 :7
-	%26 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %5 :8
-	%27 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).at" %26, %25, %7, %6 :8
-	%28 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %5 :8
-	%29 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #7 %5 :8
-	%30 f64 = load %29 :8
-	%31 f64 = fmul %30, %10 :8
-	%32 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %5 :8
-	%33 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).addend" %32, %4, %25, %7, %6 :8
-	%34 f64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.output[float64]).result" %28, %4, %31, %33 :8
-	%35 bool = ne %27, ptr(0) :8
-	check "runtime error: invalid memory address or nil pointer dereference" %35 :8
-	store %27, %34 :8
-	return :8
+	unreachable :4
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 slice, %11 i64, %12 i64, %13 {i64, i64, i64}, %14 {i64, i64, i64}, %15 i64, %16 f64, %17 f64, %18 i64, %19 {bool, bool, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 slice, %11 i64, %12 i64, %13 {i64, i64, i64}, %14 {i64, i64, i64}, %15 i64, %16 f64, %17 f64, %18 i64, %19 {bool, bool, i8, i8}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.addParts" {
 	%20 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%21 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = make %9, %10, %11, %12, %13, %14, %15, %16, %17
 	call @"github.com/weft-gpu/weft/blas/internal/floatgemm.addParts[float64]" {}(0), %20, %21, %18, %19
@@ -5404,341 +5572,358 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.mma[float64]$1" (%0 f64)
 	return %2 :3
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%6 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
-	store %6, %5 :1
-	%7 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
-	%8 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :2
-	%9 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float32]" %0, %2, %3, %4, %8 :2
-	store %7, %9 :2
-	%10 ptr = var <i64> :3
-	%11 ptr = var <i64> :3
-	%12 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%13 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %12 :3
-	%14 i64 = load %13 :3
-	%15 i64 = div.s %14, i64(8) :3
-	%16 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%17 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %16 :3
-	%18 i64 = load %17 :3
-	%19 i64 = div.s %18, i64(4) :3
-	store %10, %15 :3
-	store %11, %19 :3
-	%20 ptr = var <i64> :4
-	%21 ptr = var <i64> :4
-	%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :4
-	%23 {i64, i64, i64, i64, i64, i64} = extract #0 %22 :4
-	%24 i64, %25 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %23, %0 :4
-	store %20, %24 :4
-	store %21, %25 :4
-	%26 i64 = lane :5
-	%27 i64 = rem.s %26, i64(2) :5
-	%28 i64 = lane :5
-	%29 i64 = div.s %28, i64(8) :5
-	%30 i64 = mul %29, i64(2) :5
-	%31 i64 = add %27, %30 :5
-	%32 i64 = mul %31, i64(4) :5
-	%33 i64 = load %20 :5
-	%34 i64 = add %33, %32 :5
-	store %20, %34 :5
-	%35 i64 = lane :6
-	%36 i64 = div.s %35, i64(2) :6
-	%37 i64 = rem.s %36, i64(4) :6
-	%38 i64 = mul %37, i64(4) :6
-	%39 i64 = load %21 :6
-	%40 i64 = add %39, %38 :6
-	store %21, %40 :6
-	%41 ptr = var <dyn> :7
-	%42 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$1" %20 :7
-	store %41, %42 :7
-	%43 ptr = var <dyn> :8
-	%44 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$2" %21 :8
-	store %43, %44 :8
-	%45 ptr = var <[2][16]f32> :9
-	%46 ptr = var <[2][16]f32> :9
-	%47 ptr = var <[128]f32> :10
-	%48 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$3" %10, %45, %41, %11, %46, %43 :11
-	%49 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %7 :19
-	%50 i64 = load %49 :19
-	%51 bool = lt.s i64(0), %50 :19
-	if L0 %51 :19 {
-		loop L1 i64(0) :19 (%52 i64) {
-			%53 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :20
-			%54 {slice, i64, i64}, %55 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).next" %53, %0, %52 :20
-			callvalue %48, %54, %55, i64(0) :21
-			%56 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :22
-			%57 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %56 :22
-			%58 i64 = load %57 :22
-			%59 bool = lt.s i64(0), %58 :22
-			if L2 %59 :22 {
-				loop L3 i64(0) :22 (%60 i64) {
-					%61 i64 = add %60, i64(1) :23
-					%62 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :23
-					%63 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %62 :23
-					%64 i64 = load %63 :23
-					%65 bool = lt.s %61, %64 :23
-					if L4 %65 :23 {
-						%66 i64 = add %60, i64(1) :24
-						callvalue %48, %54, %55, %66 :24
-						break L4 :24
-					} else {
-						break L4 :23
-					}
-					%67 i64 = load %10 :26
-					%68 bool = lt.s i64(0), %67 :26
-					if L5 %68 :26 {
-						loop L6 i64(0) :26 (%69 i64) {
-							%70 i64 = load %11 :27
-							%71 bool = lt.s i64(0), %70 :27
-							if L7 %71 :27 {
-								loop L8 i64(0) :27 (%72 i64) {
-									%73 i64 = rem.s %69, i64(2) :28
-									%74 bool = eq %73, i64(1) :28
-									%75 i64 = if L9 %74 :28 {
-										%76 i64 = load %11 :29
-										%77 i64 = sub %76, i64(1) :29
-										%78 i64 = sub %77, %72 :29
-										break L9 %78 :29
-									} else {
-										break L9 %72 :28
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
+	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %6, %2 :1
+	%7 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %7, %3 :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
+	store %8, %5 :1
+	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
+	%10 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %6 :2
+	%11 i64 = load %10 :2
+	%12 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %7 :2
+	%13 i64 = load %12 :2
+	%14 {i64, i64, i64, i64}, %15 bool = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.variant).work" %9, %0, %11, %13 :2
+	if L0 %15 :2 {
+		%16 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :6
+		%17 {slice, i64, {i64, i64, i64}} = load %6 :6
+		%18 {slice, i64, {i64, i64, i64}} = load %7 :6
+		%19 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :6
+		%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float32]" %0, %14, %17, %18, %4, %19 :6
+		store %16, %20 :6
+		%21 ptr = var <i64> :7
+		%22 ptr = var <i64> :7
+		%23 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%24 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %23 :7
+		%25 i64 = load %24 :7
+		%26 i64 = div.s %25, i64(8) :7
+		%27 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%28 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %27 :7
+		%29 i64 = load %28 :7
+		%30 i64 = div.s %29, i64(4) :7
+		store %21, %26 :7
+		store %22, %30 :7
+		%31 ptr = var <i64> :8
+		%32 ptr = var <i64> :8
+		%33 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :8
+		%34 {i64, i64, i64, i64, i64, i64} = extract #0 %33 :8
+		%35 i64, %36 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %34, %0 :8
+		store %31, %35 :8
+		store %32, %36 :8
+		%37 i64 = lane :9
+		%38 i64 = rem.s %37, i64(2) :9
+		%39 i64 = lane :9
+		%40 i64 = div.s %39, i64(8) :9
+		%41 i64 = mul %40, i64(2) :9
+		%42 i64 = add %38, %41 :9
+		%43 i64 = mul %42, i64(4) :9
+		%44 i64 = load %31 :9
+		%45 i64 = add %44, %43 :9
+		store %31, %45 :9
+		%46 i64 = lane :10
+		%47 i64 = div.s %46, i64(2) :10
+		%48 i64 = rem.s %47, i64(4) :10
+		%49 i64 = mul %48, i64(4) :10
+		%50 i64 = load %32 :10
+		%51 i64 = add %50, %49 :10
+		store %32, %51 :10
+		%52 ptr = var <dyn> :11
+		%53 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$1" %31 :11
+		store %52, %53 :11
+		%54 ptr = var <dyn> :12
+		%55 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$2" %32 :12
+		store %54, %55 :12
+		%56 ptr = var <[2][16]f32> :13
+		%57 ptr = var <[2][16]f32> :13
+		%58 ptr = var <[128]f32> :14
+		%59 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$3" %21, %56, %52, %22, %57, %54 :15
+		%60 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %16 :23
+		%61 i64 = load %60 :23
+		%62 bool = lt.s i64(0), %61 :23
+		if L1 %62 :23 {
+			loop L2 i64(0) :23 (%63 i64) {
+				%64 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :24
+				%65 {slice, i64, i64}, %66 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).next" %64, %0, %63 :24
+				callvalue %59, %65, %66, i64(0) :25
+				%67 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :26
+				%68 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %67 :26
+				%69 i64 = load %68 :26
+				%70 bool = lt.s i64(0), %69 :26
+				if L3 %70 :26 {
+					loop L4 i64(0) :26 (%71 i64) {
+						%72 i64 = add %71, i64(1) :27
+						%73 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :27
+						%74 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %73 :27
+						%75 i64 = load %74 :27
+						%76 bool = lt.s %72, %75 :27
+						if L5 %76 :27 {
+							%77 i64 = add %71, i64(1) :28
+							callvalue %59, %65, %66, %77 :28
+							break L5 :28
+						} else {
+							break L5 :27
+						}
+						%78 i64 = load %21 :30
+						%79 bool = lt.s i64(0), %78 :30
+						if L6 %79 :30 {
+							loop L7 i64(0) :30 (%80 i64) {
+								%81 i64 = load %22 :31
+								%82 bool = lt.s i64(0), %81 :31
+								if L8 %82 :31 {
+									loop L9 i64(0) :31 (%83 i64) {
+										%84 i64 = rem.s %80, i64(2) :32
+										%85 bool = eq %84, i64(1) :32
+										%86 i64 = if L10 %85 :32 {
+											%87 i64 = load %22 :33
+											%88 i64 = sub %87, i64(1) :33
+											%89 i64 = sub %88, %83 :33
+											break L10 %89 :33
+										} else {
+											break L10 %83 :32
+										}
+										%90 i64 = load %22 :35
+										%91 i64 = mul %80, %90 :35
+										%92 i64 = add %91, %86 :35
+										%93 bool = lt.u %92, i64(128) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %93, %92, i64(128) :35
+										%94 ptr = index <f32> %58, %92 :35
+										%95 i64 = rem.s %71, i64(2) :35
+										%96 bool = lt.u %95, i64(2) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %96, %95, i64(2) :35
+										%97 ptr = index <[16]f32> %56, %95 :35
+										%98 bool = lt.u %80, i64(16) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %98, %80, i64(16) :35
+										%99 ptr = index <f32> %97, %80 :35
+										%100 f32 = load %99 :35
+										%101 i64 = rem.s %71, i64(2) :35
+										%102 bool = lt.u %101, i64(2) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %102, %101, i64(2) :35
+										%103 ptr = index <[16]f32> %57, %101 :35
+										%104 bool = lt.u %86, i64(16) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %104, %86, i64(16) :35
+										%105 ptr = index <f32> %103, %86 :35
+										%106 f32 = load %105 :35
+										%107 f32 = fmul %100, %106 :35
+										%108 f32 = load %94 :35
+										%109 f32 = fadd %108, %107 :35
+										store %94, %109 :35
+										%110 i64 = add %83, i64(1) :35
+										%111 bool = lt.s %110, %81 :35
+										if L11 %111 :35 {
+											continue L9 %110 :35
+										} else {
+											break L8 :35
+										}
+										unreachable :35
 									}
-									%79 i64 = load %11 :31
-									%80 i64 = mul %69, %79 :31
-									%81 i64 = add %80, %75 :31
-									%82 bool = lt.u %81, i64(128) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %82, %81, i64(128) :31
-									%83 ptr = index <f32> %47, %81 :31
-									%84 i64 = rem.s %60, i64(2) :31
-									%85 bool = lt.u %84, i64(2) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %85, %84, i64(2) :31
-									%86 ptr = index <[16]f32> %45, %84 :31
-									%87 bool = lt.u %69, i64(16) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %87, %69, i64(16) :31
-									%88 ptr = index <f32> %86, %69 :31
-									%89 f32 = load %88 :31
-									%90 i64 = rem.s %60, i64(2) :31
-									%91 bool = lt.u %90, i64(2) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %91, %90, i64(2) :31
-									%92 ptr = index <[16]f32> %46, %90 :31
-									%93 bool = lt.u %75, i64(16) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %93, %75, i64(16) :31
-									%94 ptr = index <f32> %92, %75 :31
-									%95 f32 = load %94 :31
-									%96 f32 = fmul %89, %95 :31
-									%97 f32 = load %83 :31
-									%98 f32 = fadd %97, %96 :31
-									store %83, %98 :31
-									%99 i64 = add %72, i64(1) :31
-									%100 bool = lt.s %99, %70 :31
-									if L10 %100 :31 {
-										continue L8 %99 :31
-									} else {
-										break L7 :31
-									}
-									unreachable :31
+									unreachable :35
+								} else {
+									break L8 :31
+								}
+								%112 i64 = add %80, i64(1) :31
+								%113 bool = lt.s %112, %78 :31
+								if L12 %113 :31 {
+									continue L7 %112 :31
+								} else {
+									break L6 :31
 								}
 								unreachable :31
-							} else {
-								break L7 :27
 							}
-							%101 i64 = add %69, i64(1) :27
-							%102 bool = lt.s %101, %67 :27
-							if L11 %102 :27 {
-								continue L6 %101 :27
-							} else {
-								break L5 :27
-							}
-							unreachable :27
+							unreachable :31
+						} else {
+							break L6 :30
 						}
-						unreachable :27
-					} else {
-						break L5 :26
+						%114 i64 = add %71, i64(1) :30
+						%115 bool = lt.s %114, %69 :30
+						if L13 %115 :30 {
+							continue L4 %114 :30
+						} else {
+							break L3 :30
+						}
+						unreachable :30
 					}
-					%103 i64 = add %60, i64(1) :26
-					%104 bool = lt.s %103, %58 :26
-					if L12 %104 :26 {
-						continue L3 %103 :26
-					} else {
-						break L2 :26
-					}
-					unreachable :26
+					unreachable :30
+				} else {
+					break L3 :26
+				}
+				%116 i64 = add %63, i64(1) :26
+				%117 bool = lt.s %116, %61 :26
+				if L14 %117 :26 {
+					continue L2 %116 :26
+				} else {
+					break L1 :26
 				}
 				unreachable :26
-			} else {
-				break L2 :22
 			}
-			%105 i64 = add %52, i64(1) :22
-			%106 bool = lt.s %105, %50 :22
-			if L13 %106 :22 {
-				continue L1 %105 :22
-			} else {
-				break L0 :22
-			}
-			unreachable :22
+			unreachable :26
+		} else {
+			break L1 :23
 		}
-		unreachable :22
+		%118 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :40
+		%119 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$4" %21, %22, %52, %54, %58 :40
+		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" %118, %0, %1, %119 :40
+		return :40
 	} else {
-		break L0 :19
+		return :4
 	}
-	%107 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :36
-	%108 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$4" %10, %11, %41, %43, %47 :36
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" %107, %0, %1, %108 :36
-	return :36
+	unreachable :4
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$1" (%0 ptr, %1 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%2 i64 = load %0 :7
-	%3 i64 = div.s %1, i64(4) :7
-	%4 i64 = mul %3, i64(8) :7
-	%5 i64 = mul %4, i64(4) :7
-	%6 i64 = add %2, %5 :7
-	%7 i64 = rem.s %1, i64(4) :7
-	%8 i64 = add %6, %7 :7
-	return %8 :7
+	%2 i64 = load %0 :11
+	%3 i64 = div.s %1, i64(4) :11
+	%4 i64 = mul %3, i64(8) :11
+	%5 i64 = mul %4, i64(4) :11
+	%6 i64 = add %2, %5 :11
+	%7 i64 = rem.s %1, i64(4) :11
+	%8 i64 = add %6, %7 :11
+	return %8 :11
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$2" (%0 ptr, %1 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%2 i64 = load %0 :8
-	%3 i64 = div.s %1, i64(4) :8
-	%4 i64 = mul %3, i64(4) :8
-	%5 i64 = mul %4, i64(4) :8
-	%6 i64 = add %2, %5 :8
-	%7 i64 = rem.s %1, i64(4) :8
-	%8 i64 = add %6, %7 :8
-	return %8 :8
+	%2 i64 = load %0 :12
+	%3 i64 = div.s %1, i64(4) :12
+	%4 i64 = mul %3, i64(4) :12
+	%5 i64 = mul %4, i64(4) :12
+	%6 i64 = add %2, %5 :12
+	%7 i64 = rem.s %1, i64(4) :12
+	%8 i64 = add %6, %7 :12
+	return %8 :12
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$3" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 {slice, i64, i64}, %7 {slice, i64, i64}, %8 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%9 i64 = load %0 :12
-	%10 bool = lt.s i64(0), %9 :12
-	if L0 %10 :12 {
-		loop L1 i64(0) :12 (%11 i64) {
-			%12 i64 = rem.s %8, i64(2) :13
-			%13 dyn = load %2 :13
-			%14 bool = isnil %13 :13
-			%15 bool = xor %14, bool(1) :13
-			check "runtime error: invalid memory address or nil pointer dereference" %15 :13
-			%16 i64 = callvalue %13, %11 :13
-			%17 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %6, %16, %8 :13
-			%18 bool = ne %17, ptr(0) :13
-			check "runtime error: invalid memory address or nil pointer dereference" %18 :13
-			%19 f32 = load %17 :13
-			%20 bool = lt.u %12, i64(2) :13
-			check "runtime error: index out of range [%d]%[ with length %d%]" %20, %12, i64(2) :13
-			%21 ptr = index <[16]f32> %1, %12 :13
-			%22 bool = lt.u %11, i64(16) :13
-			check "runtime error: index out of range [%d]%[ with length %d%]" %22, %11, i64(16) :13
-			%23 ptr = index <f32> %21, %11 :13
-			store %23, %19 :13
-			%24 i64 = add %11, i64(1) :13
-			%25 bool = lt.s %24, %9 :13
-			if L2 %25 :13 {
-				continue L1 %24 :13
+	%9 i64 = load %0 :16
+	%10 bool = lt.s i64(0), %9 :16
+	if L0 %10 :16 {
+		loop L1 i64(0) :16 (%11 i64) {
+			%12 i64 = rem.s %8, i64(2) :17
+			%13 dyn = load %2 :17
+			%14 bool = isnil %13 :17
+			%15 bool = xor %14, bool(1) :17
+			check "runtime error: invalid memory address or nil pointer dereference" %15 :17
+			%16 i64 = callvalue %13, %11 :17
+			%17 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %6, %16, %8 :17
+			%18 bool = ne %17, ptr(0) :17
+			check "runtime error: invalid memory address or nil pointer dereference" %18 :17
+			%19 f32 = load %17 :17
+			%20 bool = lt.u %12, i64(2) :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %20, %12, i64(2) :17
+			%21 ptr = index <[16]f32> %1, %12 :17
+			%22 bool = lt.u %11, i64(16) :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %22, %11, i64(16) :17
+			%23 ptr = index <f32> %21, %11 :17
+			store %23, %19 :17
+			%24 i64 = add %11, i64(1) :17
+			%25 bool = lt.s %24, %9 :17
+			if L2 %25 :17 {
+				continue L1 %24 :17
 			} else {
-				break L0 :13
+				break L0 :17
 			}
-			unreachable :13
+			unreachable :17
 		}
-		unreachable :13
+		unreachable :17
 	} else {
-		break L0 :12
+		break L0 :16
 	}
-	%26 i64 = load %3 :15
-	%27 bool = lt.s i64(0), %26 :15
-	if L3 %27 :15 {
-		loop L4 i64(0) :15 (%28 i64) {
-			%29 i64 = rem.s %8, i64(2) :16
-			%30 dyn = load %5 :16
-			%31 bool = isnil %30 :16
-			%32 bool = xor %31, bool(1) :16
-			check "runtime error: invalid memory address or nil pointer dereference" %32 :16
-			%33 i64 = callvalue %30, %28 :16
-			%34 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %7, %33, %8 :16
-			%35 bool = ne %34, ptr(0) :16
-			check "runtime error: invalid memory address or nil pointer dereference" %35 :16
-			%36 f32 = load %34 :16
-			%37 bool = lt.u %29, i64(2) :16
-			check "runtime error: index out of range [%d]%[ with length %d%]" %37, %29, i64(2) :16
-			%38 ptr = index <[16]f32> %4, %29 :16
-			%39 bool = lt.u %28, i64(16) :16
-			check "runtime error: index out of range [%d]%[ with length %d%]" %39, %28, i64(16) :16
-			%40 ptr = index <f32> %38, %28 :16
-			store %40, %36 :16
-			%41 i64 = add %28, i64(1) :16
-			%42 bool = lt.s %41, %26 :16
-			if L5 %42 :16 {
-				continue L4 %41 :16
+	%26 i64 = load %3 :19
+	%27 bool = lt.s i64(0), %26 :19
+	if L3 %27 :19 {
+		loop L4 i64(0) :19 (%28 i64) {
+			%29 i64 = rem.s %8, i64(2) :20
+			%30 dyn = load %5 :20
+			%31 bool = isnil %30 :20
+			%32 bool = xor %31, bool(1) :20
+			check "runtime error: invalid memory address or nil pointer dereference" %32 :20
+			%33 i64 = callvalue %30, %28 :20
+			%34 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %7, %33, %8 :20
+			%35 bool = ne %34, ptr(0) :20
+			check "runtime error: invalid memory address or nil pointer dereference" %35 :20
+			%36 f32 = load %34 :20
+			%37 bool = lt.u %29, i64(2) :20
+			check "runtime error: index out of range [%d]%[ with length %d%]" %37, %29, i64(2) :20
+			%38 ptr = index <[16]f32> %4, %29 :20
+			%39 bool = lt.u %28, i64(16) :20
+			check "runtime error: index out of range [%d]%[ with length %d%]" %39, %28, i64(16) :20
+			%40 ptr = index <f32> %38, %28 :20
+			store %40, %36 :20
+			%41 i64 = add %28, i64(1) :20
+			%42 bool = lt.s %41, %26 :20
+			if L5 %42 :20 {
+				continue L4 %41 :20
 			} else {
-				break L3 :16
+				break L3 :20
 			}
-			unreachable :16
+			unreachable :20
 		}
-		unreachable :16
+		unreachable :20
 	} else {
-		break L3 :15
+		break L3 :19
 	}
-	return :15
+	return :19
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$4" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%6 i64 = load %0 :37
-	%7 bool = lt.s i64(0), %6 :37
-	if L0 %7 :37 {
-		loop L1 i64(0) :37 (%8 i64) {
-			%9 i64 = load %1 :38
-			%10 bool = lt.s i64(0), %9 :38
-			if L2 %10 :38 {
-				loop L3 i64(0) :38 (%11 i64) {
-					%12 dyn = load %2 :39
-					%13 bool = isnil %12 :39
-					%14 bool = xor %13, bool(1) :39
-					check "runtime error: invalid memory address or nil pointer dereference" %14 :39
-					%15 i64 = callvalue %12, %8 :39
-					%16 dyn = load %3 :39
-					%17 bool = isnil %16 :39
-					%18 bool = xor %17, bool(1) :39
-					check "runtime error: invalid memory address or nil pointer dereference" %18 :39
-					%19 i64 = callvalue %16, %11 :39
-					%20 i64 = load %1 :39
-					%21 i64 = mul %8, %20 :39
-					%22 i64 = add %21, %11 :39
-					%23 bool = lt.u %22, i64(128) :39
-					check "runtime error: index out of range [%d]%[ with length %d%]" %23, %22, i64(128) :39
-					%24 ptr = index <f32> %4, %22 :39
-					%25 f32 = load %24 :39
-					%26 bool = isnil %5 :39
-					%27 bool = xor %26, bool(1) :39
-					check "runtime error: invalid memory address or nil pointer dereference" %27 :39
-					callvalue %5, %15, %19, %25 :39
-					%28 i64 = add %11, i64(1) :39
-					%29 bool = lt.s %28, %9 :39
-					if L4 %29 :39 {
-						continue L3 %28 :39
+	%6 i64 = load %0 :41
+	%7 bool = lt.s i64(0), %6 :41
+	if L0 %7 :41 {
+		loop L1 i64(0) :41 (%8 i64) {
+			%9 i64 = load %1 :42
+			%10 bool = lt.s i64(0), %9 :42
+			if L2 %10 :42 {
+				loop L3 i64(0) :42 (%11 i64) {
+					%12 dyn = load %2 :43
+					%13 bool = isnil %12 :43
+					%14 bool = xor %13, bool(1) :43
+					check "runtime error: invalid memory address or nil pointer dereference" %14 :43
+					%15 i64 = callvalue %12, %8 :43
+					%16 dyn = load %3 :43
+					%17 bool = isnil %16 :43
+					%18 bool = xor %17, bool(1) :43
+					check "runtime error: invalid memory address or nil pointer dereference" %18 :43
+					%19 i64 = callvalue %16, %11 :43
+					%20 i64 = load %1 :43
+					%21 i64 = mul %8, %20 :43
+					%22 i64 = add %21, %11 :43
+					%23 bool = lt.u %22, i64(128) :43
+					check "runtime error: index out of range [%d]%[ with length %d%]" %23, %22, i64(128) :43
+					%24 ptr = index <f32> %4, %22 :43
+					%25 f32 = load %24 :43
+					%26 bool = isnil %5 :43
+					%27 bool = xor %26, bool(1) :43
+					check "runtime error: invalid memory address or nil pointer dereference" %27 :43
+					callvalue %5, %15, %19, %25 :43
+					%28 i64 = add %11, i64(1) :43
+					%29 bool = lt.s %28, %9 :43
+					if L4 %29 :43 {
+						continue L3 %28 :43
 					} else {
-						break L2 :39
+						break L2 :43
 					}
-					unreachable :39
+					unreachable :43
 				}
-				unreachable :39
+				unreachable :43
 			} else {
-				break L2 :38
+				break L2 :42
 			}
-			%30 i64 = add %8, i64(1) :38
-			%31 bool = lt.s %30, %6 :38
-			if L5 %31 :38 {
-				continue L1 %30 :38
+			%30 i64 = add %8, i64(1) :42
+			%31 bool = lt.s %30, %6 :42
+			if L5 %31 :42 {
+				continue L1 %30 :42
 			} else {
-				break L0 :38
+				break L0 :42
 			}
-			unreachable :38
+			unreachable :42
 		}
-		unreachable :38
+		unreachable :42
 	} else {
-		break L0 :37
+		break L0 :41
 	}
-	return :37
+	return :41
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
 	%17 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%18 {slice, i64, {i64, i64, i64}} = make %9, %10, %11
 	%19 {slice, i64, {i64, i64, i64}} = make %12, %13, %14
@@ -5746,341 +5931,358 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float32]$ker
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%6 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
-	store %6, %5 :1
-	%7 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
-	%8 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :2
-	%9 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float64]" %0, %2, %3, %4, %8 :2
-	store %7, %9 :2
-	%10 ptr = var <i64> :3
-	%11 ptr = var <i64> :3
-	%12 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%13 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %12 :3
-	%14 i64 = load %13 :3
-	%15 i64 = div.s %14, i64(8) :3
-	%16 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%17 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %16 :3
-	%18 i64 = load %17 :3
-	%19 i64 = div.s %18, i64(4) :3
-	store %10, %15 :3
-	store %11, %19 :3
-	%20 ptr = var <i64> :4
-	%21 ptr = var <i64> :4
-	%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :4
-	%23 {i64, i64, i64, i64, i64, i64} = extract #0 %22 :4
-	%24 i64, %25 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %23, %0 :4
-	store %20, %24 :4
-	store %21, %25 :4
-	%26 i64 = lane :5
-	%27 i64 = rem.s %26, i64(2) :5
-	%28 i64 = lane :5
-	%29 i64 = div.s %28, i64(8) :5
-	%30 i64 = mul %29, i64(2) :5
-	%31 i64 = add %27, %30 :5
-	%32 i64 = mul %31, i64(4) :5
-	%33 i64 = load %20 :5
-	%34 i64 = add %33, %32 :5
-	store %20, %34 :5
-	%35 i64 = lane :6
-	%36 i64 = div.s %35, i64(2) :6
-	%37 i64 = rem.s %36, i64(4) :6
-	%38 i64 = mul %37, i64(4) :6
-	%39 i64 = load %21 :6
-	%40 i64 = add %39, %38 :6
-	store %21, %40 :6
-	%41 ptr = var <dyn> :7
-	%42 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$1" %20 :7
-	store %41, %42 :7
-	%43 ptr = var <dyn> :8
-	%44 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$2" %21 :8
-	store %43, %44 :8
-	%45 ptr = var <[2][16]f64> :9
-	%46 ptr = var <[2][16]f64> :9
-	%47 ptr = var <[128]f64> :10
-	%48 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$3" %10, %45, %41, %11, %46, %43 :11
-	%49 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %7 :19
-	%50 i64 = load %49 :19
-	%51 bool = lt.s i64(0), %50 :19
-	if L0 %51 :19 {
-		loop L1 i64(0) :19 (%52 i64) {
-			%53 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :20
-			%54 {slice, i64, i64}, %55 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).next" %53, %0, %52 :20
-			callvalue %48, %54, %55, i64(0) :21
-			%56 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :22
-			%57 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %56 :22
-			%58 i64 = load %57 :22
-			%59 bool = lt.s i64(0), %58 :22
-			if L2 %59 :22 {
-				loop L3 i64(0) :22 (%60 i64) {
-					%61 i64 = add %60, i64(1) :23
-					%62 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :23
-					%63 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %62 :23
-					%64 i64 = load %63 :23
-					%65 bool = lt.s %61, %64 :23
-					if L4 %65 :23 {
-						%66 i64 = add %60, i64(1) :24
-						callvalue %48, %54, %55, %66 :24
-						break L4 :24
-					} else {
-						break L4 :23
-					}
-					%67 i64 = load %10 :26
-					%68 bool = lt.s i64(0), %67 :26
-					if L5 %68 :26 {
-						loop L6 i64(0) :26 (%69 i64) {
-							%70 i64 = load %11 :27
-							%71 bool = lt.s i64(0), %70 :27
-							if L7 %71 :27 {
-								loop L8 i64(0) :27 (%72 i64) {
-									%73 i64 = rem.s %69, i64(2) :28
-									%74 bool = eq %73, i64(1) :28
-									%75 i64 = if L9 %74 :28 {
-										%76 i64 = load %11 :29
-										%77 i64 = sub %76, i64(1) :29
-										%78 i64 = sub %77, %72 :29
-										break L9 %78 :29
-									} else {
-										break L9 %72 :28
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
+	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %6, %2 :1
+	%7 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %7, %3 :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
+	store %8, %5 :1
+	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
+	%10 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %6 :2
+	%11 i64 = load %10 :2
+	%12 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %7 :2
+	%13 i64 = load %12 :2
+	%14 {i64, i64, i64, i64}, %15 bool = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.variant).work" %9, %0, %11, %13 :2
+	if L0 %15 :2 {
+		%16 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :6
+		%17 {slice, i64, {i64, i64, i64}} = load %6 :6
+		%18 {slice, i64, {i64, i64, i64}} = load %7 :6
+		%19 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :6
+		%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float64]" %0, %14, %17, %18, %4, %19 :6
+		store %16, %20 :6
+		%21 ptr = var <i64> :7
+		%22 ptr = var <i64> :7
+		%23 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%24 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %23 :7
+		%25 i64 = load %24 :7
+		%26 i64 = div.s %25, i64(8) :7
+		%27 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%28 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %27 :7
+		%29 i64 = load %28 :7
+		%30 i64 = div.s %29, i64(4) :7
+		store %21, %26 :7
+		store %22, %30 :7
+		%31 ptr = var <i64> :8
+		%32 ptr = var <i64> :8
+		%33 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :8
+		%34 {i64, i64, i64, i64, i64, i64} = extract #0 %33 :8
+		%35 i64, %36 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %34, %0 :8
+		store %31, %35 :8
+		store %32, %36 :8
+		%37 i64 = lane :9
+		%38 i64 = rem.s %37, i64(2) :9
+		%39 i64 = lane :9
+		%40 i64 = div.s %39, i64(8) :9
+		%41 i64 = mul %40, i64(2) :9
+		%42 i64 = add %38, %41 :9
+		%43 i64 = mul %42, i64(4) :9
+		%44 i64 = load %31 :9
+		%45 i64 = add %44, %43 :9
+		store %31, %45 :9
+		%46 i64 = lane :10
+		%47 i64 = div.s %46, i64(2) :10
+		%48 i64 = rem.s %47, i64(4) :10
+		%49 i64 = mul %48, i64(4) :10
+		%50 i64 = load %32 :10
+		%51 i64 = add %50, %49 :10
+		store %32, %51 :10
+		%52 ptr = var <dyn> :11
+		%53 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$1" %31 :11
+		store %52, %53 :11
+		%54 ptr = var <dyn> :12
+		%55 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$2" %32 :12
+		store %54, %55 :12
+		%56 ptr = var <[2][16]f64> :13
+		%57 ptr = var <[2][16]f64> :13
+		%58 ptr = var <[128]f64> :14
+		%59 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$3" %21, %56, %52, %22, %57, %54 :15
+		%60 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %16 :23
+		%61 i64 = load %60 :23
+		%62 bool = lt.s i64(0), %61 :23
+		if L1 %62 :23 {
+			loop L2 i64(0) :23 (%63 i64) {
+				%64 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :24
+				%65 {slice, i64, i64}, %66 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).next" %64, %0, %63 :24
+				callvalue %59, %65, %66, i64(0) :25
+				%67 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :26
+				%68 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %67 :26
+				%69 i64 = load %68 :26
+				%70 bool = lt.s i64(0), %69 :26
+				if L3 %70 :26 {
+					loop L4 i64(0) :26 (%71 i64) {
+						%72 i64 = add %71, i64(1) :27
+						%73 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :27
+						%74 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %73 :27
+						%75 i64 = load %74 :27
+						%76 bool = lt.s %72, %75 :27
+						if L5 %76 :27 {
+							%77 i64 = add %71, i64(1) :28
+							callvalue %59, %65, %66, %77 :28
+							break L5 :28
+						} else {
+							break L5 :27
+						}
+						%78 i64 = load %21 :30
+						%79 bool = lt.s i64(0), %78 :30
+						if L6 %79 :30 {
+							loop L7 i64(0) :30 (%80 i64) {
+								%81 i64 = load %22 :31
+								%82 bool = lt.s i64(0), %81 :31
+								if L8 %82 :31 {
+									loop L9 i64(0) :31 (%83 i64) {
+										%84 i64 = rem.s %80, i64(2) :32
+										%85 bool = eq %84, i64(1) :32
+										%86 i64 = if L10 %85 :32 {
+											%87 i64 = load %22 :33
+											%88 i64 = sub %87, i64(1) :33
+											%89 i64 = sub %88, %83 :33
+											break L10 %89 :33
+										} else {
+											break L10 %83 :32
+										}
+										%90 i64 = load %22 :35
+										%91 i64 = mul %80, %90 :35
+										%92 i64 = add %91, %86 :35
+										%93 bool = lt.u %92, i64(128) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %93, %92, i64(128) :35
+										%94 ptr = index <f64> %58, %92 :35
+										%95 i64 = rem.s %71, i64(2) :35
+										%96 bool = lt.u %95, i64(2) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %96, %95, i64(2) :35
+										%97 ptr = index <[16]f64> %56, %95 :35
+										%98 bool = lt.u %80, i64(16) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %98, %80, i64(16) :35
+										%99 ptr = index <f64> %97, %80 :35
+										%100 f64 = load %99 :35
+										%101 i64 = rem.s %71, i64(2) :35
+										%102 bool = lt.u %101, i64(2) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %102, %101, i64(2) :35
+										%103 ptr = index <[16]f64> %57, %101 :35
+										%104 bool = lt.u %86, i64(16) :35
+										check "runtime error: index out of range [%d]%[ with length %d%]" %104, %86, i64(16) :35
+										%105 ptr = index <f64> %103, %86 :35
+										%106 f64 = load %105 :35
+										%107 f64 = fmul %100, %106 :35
+										%108 f64 = load %94 :35
+										%109 f64 = fadd %108, %107 :35
+										store %94, %109 :35
+										%110 i64 = add %83, i64(1) :35
+										%111 bool = lt.s %110, %81 :35
+										if L11 %111 :35 {
+											continue L9 %110 :35
+										} else {
+											break L8 :35
+										}
+										unreachable :35
 									}
-									%79 i64 = load %11 :31
-									%80 i64 = mul %69, %79 :31
-									%81 i64 = add %80, %75 :31
-									%82 bool = lt.u %81, i64(128) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %82, %81, i64(128) :31
-									%83 ptr = index <f64> %47, %81 :31
-									%84 i64 = rem.s %60, i64(2) :31
-									%85 bool = lt.u %84, i64(2) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %85, %84, i64(2) :31
-									%86 ptr = index <[16]f64> %45, %84 :31
-									%87 bool = lt.u %69, i64(16) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %87, %69, i64(16) :31
-									%88 ptr = index <f64> %86, %69 :31
-									%89 f64 = load %88 :31
-									%90 i64 = rem.s %60, i64(2) :31
-									%91 bool = lt.u %90, i64(2) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %91, %90, i64(2) :31
-									%92 ptr = index <[16]f64> %46, %90 :31
-									%93 bool = lt.u %75, i64(16) :31
-									check "runtime error: index out of range [%d]%[ with length %d%]" %93, %75, i64(16) :31
-									%94 ptr = index <f64> %92, %75 :31
-									%95 f64 = load %94 :31
-									%96 f64 = fmul %89, %95 :31
-									%97 f64 = load %83 :31
-									%98 f64 = fadd %97, %96 :31
-									store %83, %98 :31
-									%99 i64 = add %72, i64(1) :31
-									%100 bool = lt.s %99, %70 :31
-									if L10 %100 :31 {
-										continue L8 %99 :31
-									} else {
-										break L7 :31
-									}
-									unreachable :31
+									unreachable :35
+								} else {
+									break L8 :31
+								}
+								%112 i64 = add %80, i64(1) :31
+								%113 bool = lt.s %112, %78 :31
+								if L12 %113 :31 {
+									continue L7 %112 :31
+								} else {
+									break L6 :31
 								}
 								unreachable :31
-							} else {
-								break L7 :27
 							}
-							%101 i64 = add %69, i64(1) :27
-							%102 bool = lt.s %101, %67 :27
-							if L11 %102 :27 {
-								continue L6 %101 :27
-							} else {
-								break L5 :27
-							}
-							unreachable :27
+							unreachable :31
+						} else {
+							break L6 :30
 						}
-						unreachable :27
-					} else {
-						break L5 :26
+						%114 i64 = add %71, i64(1) :30
+						%115 bool = lt.s %114, %69 :30
+						if L13 %115 :30 {
+							continue L4 %114 :30
+						} else {
+							break L3 :30
+						}
+						unreachable :30
 					}
-					%103 i64 = add %60, i64(1) :26
-					%104 bool = lt.s %103, %58 :26
-					if L12 %104 :26 {
-						continue L3 %103 :26
-					} else {
-						break L2 :26
-					}
-					unreachable :26
+					unreachable :30
+				} else {
+					break L3 :26
+				}
+				%116 i64 = add %63, i64(1) :26
+				%117 bool = lt.s %116, %61 :26
+				if L14 %117 :26 {
+					continue L2 %116 :26
+				} else {
+					break L1 :26
 				}
 				unreachable :26
-			} else {
-				break L2 :22
 			}
-			%105 i64 = add %52, i64(1) :22
-			%106 bool = lt.s %105, %50 :22
-			if L13 %106 :22 {
-				continue L1 %105 :22
-			} else {
-				break L0 :22
-			}
-			unreachable :22
+			unreachable :26
+		} else {
+			break L1 :23
 		}
-		unreachable :22
+		%118 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :40
+		%119 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$4" %21, %22, %52, %54, %58 :40
+		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" %118, %0, %1, %119 :40
+		return :40
 	} else {
-		break L0 :19
+		return :4
 	}
-	%107 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :36
-	%108 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$4" %10, %11, %41, %43, %47 :36
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" %107, %0, %1, %108 :36
-	return :36
+	unreachable :4
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$1" (%0 ptr, %1 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%2 i64 = load %0 :7
-	%3 i64 = div.s %1, i64(4) :7
-	%4 i64 = mul %3, i64(8) :7
-	%5 i64 = mul %4, i64(4) :7
-	%6 i64 = add %2, %5 :7
-	%7 i64 = rem.s %1, i64(4) :7
-	%8 i64 = add %6, %7 :7
-	return %8 :7
+	%2 i64 = load %0 :11
+	%3 i64 = div.s %1, i64(4) :11
+	%4 i64 = mul %3, i64(8) :11
+	%5 i64 = mul %4, i64(4) :11
+	%6 i64 = add %2, %5 :11
+	%7 i64 = rem.s %1, i64(4) :11
+	%8 i64 = add %6, %7 :11
+	return %8 :11
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$2" (%0 ptr, %1 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%2 i64 = load %0 :8
-	%3 i64 = div.s %1, i64(4) :8
-	%4 i64 = mul %3, i64(4) :8
-	%5 i64 = mul %4, i64(4) :8
-	%6 i64 = add %2, %5 :8
-	%7 i64 = rem.s %1, i64(4) :8
-	%8 i64 = add %6, %7 :8
-	return %8 :8
+	%2 i64 = load %0 :12
+	%3 i64 = div.s %1, i64(4) :12
+	%4 i64 = mul %3, i64(4) :12
+	%5 i64 = mul %4, i64(4) :12
+	%6 i64 = add %2, %5 :12
+	%7 i64 = rem.s %1, i64(4) :12
+	%8 i64 = add %6, %7 :12
+	return %8 :12
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$3" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 {slice, i64, i64}, %7 {slice, i64, i64}, %8 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%9 i64 = load %0 :12
-	%10 bool = lt.s i64(0), %9 :12
-	if L0 %10 :12 {
-		loop L1 i64(0) :12 (%11 i64) {
-			%12 i64 = rem.s %8, i64(2) :13
-			%13 dyn = load %2 :13
-			%14 bool = isnil %13 :13
-			%15 bool = xor %14, bool(1) :13
-			check "runtime error: invalid memory address or nil pointer dereference" %15 :13
-			%16 i64 = callvalue %13, %11 :13
-			%17 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %6, %16, %8 :13
-			%18 bool = ne %17, ptr(0) :13
-			check "runtime error: invalid memory address or nil pointer dereference" %18 :13
-			%19 f64 = load %17 :13
-			%20 bool = lt.u %12, i64(2) :13
-			check "runtime error: index out of range [%d]%[ with length %d%]" %20, %12, i64(2) :13
-			%21 ptr = index <[16]f64> %1, %12 :13
-			%22 bool = lt.u %11, i64(16) :13
-			check "runtime error: index out of range [%d]%[ with length %d%]" %22, %11, i64(16) :13
-			%23 ptr = index <f64> %21, %11 :13
-			store %23, %19 :13
-			%24 i64 = add %11, i64(1) :13
-			%25 bool = lt.s %24, %9 :13
-			if L2 %25 :13 {
-				continue L1 %24 :13
+	%9 i64 = load %0 :16
+	%10 bool = lt.s i64(0), %9 :16
+	if L0 %10 :16 {
+		loop L1 i64(0) :16 (%11 i64) {
+			%12 i64 = rem.s %8, i64(2) :17
+			%13 dyn = load %2 :17
+			%14 bool = isnil %13 :17
+			%15 bool = xor %14, bool(1) :17
+			check "runtime error: invalid memory address or nil pointer dereference" %15 :17
+			%16 i64 = callvalue %13, %11 :17
+			%17 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %6, %16, %8 :17
+			%18 bool = ne %17, ptr(0) :17
+			check "runtime error: invalid memory address or nil pointer dereference" %18 :17
+			%19 f64 = load %17 :17
+			%20 bool = lt.u %12, i64(2) :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %20, %12, i64(2) :17
+			%21 ptr = index <[16]f64> %1, %12 :17
+			%22 bool = lt.u %11, i64(16) :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %22, %11, i64(16) :17
+			%23 ptr = index <f64> %21, %11 :17
+			store %23, %19 :17
+			%24 i64 = add %11, i64(1) :17
+			%25 bool = lt.s %24, %9 :17
+			if L2 %25 :17 {
+				continue L1 %24 :17
 			} else {
-				break L0 :13
+				break L0 :17
 			}
-			unreachable :13
+			unreachable :17
 		}
-		unreachable :13
+		unreachable :17
 	} else {
-		break L0 :12
+		break L0 :16
 	}
-	%26 i64 = load %3 :15
-	%27 bool = lt.s i64(0), %26 :15
-	if L3 %27 :15 {
-		loop L4 i64(0) :15 (%28 i64) {
-			%29 i64 = rem.s %8, i64(2) :16
-			%30 dyn = load %5 :16
-			%31 bool = isnil %30 :16
-			%32 bool = xor %31, bool(1) :16
-			check "runtime error: invalid memory address or nil pointer dereference" %32 :16
-			%33 i64 = callvalue %30, %28 :16
-			%34 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %7, %33, %8 :16
-			%35 bool = ne %34, ptr(0) :16
-			check "runtime error: invalid memory address or nil pointer dereference" %35 :16
-			%36 f64 = load %34 :16
-			%37 bool = lt.u %29, i64(2) :16
-			check "runtime error: index out of range [%d]%[ with length %d%]" %37, %29, i64(2) :16
-			%38 ptr = index <[16]f64> %4, %29 :16
-			%39 bool = lt.u %28, i64(16) :16
-			check "runtime error: index out of range [%d]%[ with length %d%]" %39, %28, i64(16) :16
-			%40 ptr = index <f64> %38, %28 :16
-			store %40, %36 :16
-			%41 i64 = add %28, i64(1) :16
-			%42 bool = lt.s %41, %26 :16
-			if L5 %42 :16 {
-				continue L4 %41 :16
+	%26 i64 = load %3 :19
+	%27 bool = lt.s i64(0), %26 :19
+	if L3 %27 :19 {
+		loop L4 i64(0) :19 (%28 i64) {
+			%29 i64 = rem.s %8, i64(2) :20
+			%30 dyn = load %5 :20
+			%31 bool = isnil %30 :20
+			%32 bool = xor %31, bool(1) :20
+			check "runtime error: invalid memory address or nil pointer dereference" %32 :20
+			%33 i64 = callvalue %30, %28 :20
+			%34 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %7, %33, %8 :20
+			%35 bool = ne %34, ptr(0) :20
+			check "runtime error: invalid memory address or nil pointer dereference" %35 :20
+			%36 f64 = load %34 :20
+			%37 bool = lt.u %29, i64(2) :20
+			check "runtime error: index out of range [%d]%[ with length %d%]" %37, %29, i64(2) :20
+			%38 ptr = index <[16]f64> %4, %29 :20
+			%39 bool = lt.u %28, i64(16) :20
+			check "runtime error: index out of range [%d]%[ with length %d%]" %39, %28, i64(16) :20
+			%40 ptr = index <f64> %38, %28 :20
+			store %40, %36 :20
+			%41 i64 = add %28, i64(1) :20
+			%42 bool = lt.s %41, %26 :20
+			if L5 %42 :20 {
+				continue L4 %41 :20
 			} else {
-				break L3 :16
+				break L3 :20
 			}
-			unreachable :16
+			unreachable :20
 		}
-		unreachable :16
+		unreachable :20
 	} else {
-		break L3 :15
+		break L3 :19
 	}
-	return :15
+	return :19
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$4" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
-	%6 i64 = load %0 :37
-	%7 bool = lt.s i64(0), %6 :37
-	if L0 %7 :37 {
-		loop L1 i64(0) :37 (%8 i64) {
-			%9 i64 = load %1 :38
-			%10 bool = lt.s i64(0), %9 :38
-			if L2 %10 :38 {
-				loop L3 i64(0) :38 (%11 i64) {
-					%12 dyn = load %2 :39
-					%13 bool = isnil %12 :39
-					%14 bool = xor %13, bool(1) :39
-					check "runtime error: invalid memory address or nil pointer dereference" %14 :39
-					%15 i64 = callvalue %12, %8 :39
-					%16 dyn = load %3 :39
-					%17 bool = isnil %16 :39
-					%18 bool = xor %17, bool(1) :39
-					check "runtime error: invalid memory address or nil pointer dereference" %18 :39
-					%19 i64 = callvalue %16, %11 :39
-					%20 i64 = load %1 :39
-					%21 i64 = mul %8, %20 :39
-					%22 i64 = add %21, %11 :39
-					%23 bool = lt.u %22, i64(128) :39
-					check "runtime error: index out of range [%d]%[ with length %d%]" %23, %22, i64(128) :39
-					%24 ptr = index <f64> %4, %22 :39
-					%25 f64 = load %24 :39
-					%26 bool = isnil %5 :39
-					%27 bool = xor %26, bool(1) :39
-					check "runtime error: invalid memory address or nil pointer dereference" %27 :39
-					callvalue %5, %15, %19, %25 :39
-					%28 i64 = add %11, i64(1) :39
-					%29 bool = lt.s %28, %9 :39
-					if L4 %29 :39 {
-						continue L3 %28 :39
+	%6 i64 = load %0 :41
+	%7 bool = lt.s i64(0), %6 :41
+	if L0 %7 :41 {
+		loop L1 i64(0) :41 (%8 i64) {
+			%9 i64 = load %1 :42
+			%10 bool = lt.s i64(0), %9 :42
+			if L2 %10 :42 {
+				loop L3 i64(0) :42 (%11 i64) {
+					%12 dyn = load %2 :43
+					%13 bool = isnil %12 :43
+					%14 bool = xor %13, bool(1) :43
+					check "runtime error: invalid memory address or nil pointer dereference" %14 :43
+					%15 i64 = callvalue %12, %8 :43
+					%16 dyn = load %3 :43
+					%17 bool = isnil %16 :43
+					%18 bool = xor %17, bool(1) :43
+					check "runtime error: invalid memory address or nil pointer dereference" %18 :43
+					%19 i64 = callvalue %16, %11 :43
+					%20 i64 = load %1 :43
+					%21 i64 = mul %8, %20 :43
+					%22 i64 = add %21, %11 :43
+					%23 bool = lt.u %22, i64(128) :43
+					check "runtime error: index out of range [%d]%[ with length %d%]" %23, %22, i64(128) :43
+					%24 ptr = index <f64> %4, %22 :43
+					%25 f64 = load %24 :43
+					%26 bool = isnil %5 :43
+					%27 bool = xor %26, bool(1) :43
+					check "runtime error: invalid memory address or nil pointer dereference" %27 :43
+					callvalue %5, %15, %19, %25 :43
+					%28 i64 = add %11, i64(1) :43
+					%29 bool = lt.s %28, %9 :43
+					if L4 %29 :43 {
+						continue L3 %28 :43
 					} else {
-						break L2 :39
+						break L2 :43
 					}
-					unreachable :39
+					unreachable :43
 				}
-				unreachable :39
+				unreachable :43
 			} else {
-				break L2 :38
+				break L2 :42
 			}
-			%30 i64 = add %8, i64(1) :38
-			%31 bool = lt.s %30, %6 :38
-			if L5 %31 :38 {
-				continue L1 %30 :38
+			%30 i64 = add %8, i64(1) :42
+			%31 bool = lt.s %30, %6 :42
+			if L5 %31 :42 {
+				continue L1 %30 :42
 			} else {
-				break L0 :38
+				break L0 :42
 			}
-			unreachable :38
+			unreachable :42
 		}
-		unreachable :38
+		unreachable :42
 	} else {
-		break L0 :37
+		break L0 :41
 	}
-	return :37
+	return :41
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd" {
 	%17 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%18 {slice, i64, {i64, i64, i64}} = make %9, %10, %11
 	%19 {slice, i64, {i64, i64, i64}} = make %12, %13, %14
@@ -6088,7 +6290,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyAdd[float64]$ker
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 i64, %5 {i64, bool, bool, {bool, bool, i8}}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, [3]i64, [3]i64}, %3 {slice, [3]i64, [3]i64}, %4 i64, %5 {i64, bool, bool, {bool, bool, i8, i8}}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" {
 	%6 ptr = var <{}> :1
 	store %6, %0 :1
 	%7 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
@@ -6097,14 +6299,14 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" (%0 {}, 
 	store %8, %2 :1
 	%9 ptr = var <{slice, [3]i64, [3]i64}> :1
 	store %9, %3 :1
-	%10 ptr = var <{i64, bool, bool, {bool, bool, i8}}> :1
+	%10 ptr = var <{i64, bool, bool, {bool, bool, i8, i8}}> :1
 	store %10, %5 :1
-	%11 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :2
+	%11 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :2
 	%12 {} = load %6 :2
 	%13 {slice, [3]i64, [3]i64} = load %8 :2
 	%14 {slice, [3]i64, [3]i64} = load %9 :2
-	%15 {i64, bool, bool, {bool, bool, i8}} = load %10 :2
-	%16 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" %12, %13, %14, %15 :2
+	%15 {i64, bool, bool, {bool, bool, i8, i8}} = load %10 :2
+	%16 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" %12, %13, %14, %15 :2
 	store %11, %16 :2
 	%17 ptr = var <slice> :3
 	%18 {} = load %6 :3
@@ -6130,7 +6332,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" (%0 {}, 
 		%34 {} = load %6 :7
 		sm "setmaxnreg.inc" #232 :7
 		%35 ptr = var <[2][64]f32> :8
-		%36 {i64, bool, bool, {bool, bool, i8}} = load %10 :9
+		%36 {i64, bool, bool, {bool, bool, i8, i8}} = load %10 :9
 		%37 {} = load %6 :9
 		%38 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %7 :9
 		%39 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$1" %11, %6, %28, %21, %29, %35, %10, %7, %17 :9
@@ -6146,7 +6348,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" (%0 {}, 
 			%44 {} = load %6 :16
 			%45 bool = sm "elect" :16
 			if L2 %45 :16 {
-				%46 {i64, bool, bool, {bool, bool, i8}} = load %10 :17
+				%46 {i64, bool, bool, {bool, bool, i8, i8}} = load %10 :17
 				%47 {} = load %6 :17
 				%48 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %7 :17
 				%49 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$2" %21, %11, %6, %28, %8, %9 :17
@@ -6165,7 +6367,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" (%0 {}, 
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$1" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 ptr, %7 ptr, %8 ptr, %9 i64, %10 i64, %11 i64) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" {
-	%12 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %0 :10
+	%12 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %0 :10
 	%13 {} = load %1 :10
 	%14 i32 = load %2 :10
 	%15 i64 = load %3 :10
@@ -6176,7 +6378,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$1" (%0 pt
 	%19 i32 = load %2 :11
 	%20 i32 = add %19, %18 :11
 	store %2, %20 :11
-	%21 {i64, bool, bool, {bool, bool, i8}} = load %6 :12
+	%21 {i64, bool, bool, {bool, bool, i8, i8}} = load %6 :12
 	%22 {} = load %1 :12
 	%23 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %7 :12
 	%24 slice = load %8 :12
@@ -6204,7 +6406,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$2" (%0 pt
 	%10 bool = lt.s i64(0), %9 :18
 	if L0 %10 :18 {
 		loop L1 i64(0) :18 (%11 i64) {
-			%12 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %1 :19
+			%12 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %1 :19
 			%13 {} = load %2 :19
 			%14 i32 = load %3 :19
 			%15 ptr = var <[3]i64> :19
@@ -6255,7 +6457,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$2" (%0 pt
 	return :18
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 [3]i64, %11 [3]i64, %12 slice, %13 [3]i64, %14 [3]i64, %15 i64, %16 {i64, bool, bool, {bool, bool, i8}}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 [3]i64, %11 [3]i64, %12 slice, %13 [3]i64, %14 [3]i64, %15 i64, %16 {i64, bool, bool, {bool, bool, i8, i8}}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups" {
 	%17 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%18 {slice, [3]i64, [3]i64} = make %9, %10, %11
 	%19 {slice, [3]i64, [3]i64} = make %12, %13, %14
@@ -6263,12 +6465,12 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyGroups$kernel" (
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
 	%6 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> :1
 	store %6, %1 :1
 	%7 ptr = var <{i64, i64}> :1
 	store %7, %4 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %8, %5 :1
 	%9 ptr = var <{i64, i64, i64, i64}> :2
 	%10 ptr = var <{i64, i64, i64, i64}> :2
@@ -6284,12 +6486,12 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	store %9, %17 :2
 	%18 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #3 %6 :3
 	%19 i64 = load %18 :3
-	%20 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
+	%20 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :3
 	%21 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %20 :3
 	%22 i64 = load %21 :3
 	%23 i64 = add %19, %22 :3
 	%24 i64 = sub %23, i64(1) :3
-	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
+	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :3
 	%26 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %25 :3
 	%27 i64 = load %26 :3
 	%28 bool = ne %27, i64(0) :3
@@ -6300,7 +6502,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	%32 bool = ne %29, i64(0) :4
 	check "runtime error: integer divide by zero" %32 :4
 	%33 i64 = div.s %31, %29 :4
-	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :4
+	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :4
 	%35 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %34 :4
 	%36 i64 = load %35 :4
 	%37 i64 = mul %33, %36 :4
@@ -6309,7 +6511,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	%40 bool = ne %29, i64(0) :4
 	check "runtime error: integer divide by zero" %40 :4
 	%41 i64 = rem.s %39, %29 :4
-	%42 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :4
+	%42 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :4
 	%43 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %42 :4
 	%44 i64 = load %43 :4
 	%45 i64 = mul %41, %44 :4
@@ -6317,7 +6519,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	store %46, %37 :4
 	%47 ptr = field <{i64, i64, i64, i64}> #3 %9 :4
 	store %47, %45 :4
-	%48 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :5
+	%48 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :5
 	%49 {bool, bool, i64, i64, i64, i64, i64} = load %48 :5
 	%50 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).compiledFor" %2, %49 :5
 	%51 ptr = field <{i64, i64, i64, i64}> #0 %9 :5
@@ -6325,7 +6527,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	%53 ptr = field <{i64, i64}> #0 %7 :5
 	%54 i64 = load %53 :5
 	%55 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).view" %50, %52, %54 :5
-	%56 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :5
+	%56 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :5
 	%57 {bool, bool, i64, i64, i64, i64, i64} = load %56 :5
 	%58 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).compiledFor" %3, %57 :5
 	%59 ptr = field <{i64, i64, i64, i64}> #0 %9 :5
@@ -6334,10 +6536,10 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	%62 i64 = load %61 :5
 	%63 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).view" %58, %60, %62 :5
 	%64 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).T" %63 :5
-	%65 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :6
+	%65 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :6
 	%66 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %65 :6
 	%67 i64 = load %66 :6
-	%68 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :6
+	%68 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :6
 	%69 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %68 :6
 	%70 i64 = load %69 :6
 	%71 {tile[]f32} = call @"github.com/weft-gpu/weft/tile.Full[float32]" %67, %70, f32(0) :6
@@ -6360,19 +6562,19 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 		if L1 %89 :7 {
 			%90 ptr = field <{i64, i64, i64, i64}> #2 %9 :8
 			%91 i64 = load %90 :8
-			%92 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%92 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%93 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %92 :8
 			%94 i64 = load %93 :8
-			%95 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%95 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%96 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %95 :8
 			%97 i64 = load %96 :8
 			%98 {tile[]f32} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).Load" %55, %91, %79, %94, %97 :8
 			%99 ptr = field <{i64, i64, i64, i64}> #3 %9 :8
 			%100 i64 = load %99 :8
-			%101 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%101 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%102 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %101 :8
 			%103 i64 = load %102 :8
-			%104 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%104 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%105 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %104 :8
 			%106 i64 = load %105 :8
 			%107 {tile[]f32} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).Load" %64, %79, %100, %103, %106 :8
@@ -6381,7 +6583,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 			%110 tile[]f32 = extract #0 %78 :8
 			%111 tile[]f32 = tile.dot "f32" %108, %109, %110 :8
 			%112 {tile[]f32} = make %111 :8
-			%113 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
+			%113 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
 			%114 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %113 :7
 			%115 i64 = load %114 :7
 			%116 i64 = add %79, %115 :7
@@ -6391,7 +6593,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 		}
 		unreachable :7
 	}
-	%117 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #5 %8 :10
+	%117 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #5 %8 :10
 	%118 bool = load %117 :10
 	if L2 %118 :10 {
 		%119 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #4 %6 :11
@@ -6435,25 +6637,25 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	%151 ptr = field <{i64, i64, i64}> #2 %150 :13
 	%152 i64 = load %151 :13
 	%153 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.Strided[float32]" %142, %144, %146, %149, %152 :13
-	%154 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :14
+	%154 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :14
 	%155 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %154 :14
 	%156 i64 = load %155 :14
-	%157 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :14
+	%157 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :14
 	%158 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %157 :14
 	%159 i64 = load %158 :14
 	%160 {tile[]f32} = call @"github.com/weft-gpu/weft/tile.Full[float32]" %156, %159, f32(0) :14
-	%161 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %8 :15
-	%162 ptr = field <{bool, bool, i8}> #0 %161 :15
+	%161 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %8 :15
+	%162 ptr = field <{bool, bool, i8, i8}> #0 %161 :15
 	%163 bool = load %162 :15
 	%164 {tile[]f32} = if L3 %163 :15 {
 		%165 ptr = field <{i64, i64, i64, i64}> #2 %9 :16
 		%166 i64 = load %165 :16
 		%167 ptr = field <{i64, i64, i64, i64}> #3 %9 :16
 		%168 i64 = load %167 :16
-		%169 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :16
+		%169 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :16
 		%170 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %169 :16
 		%171 i64 = load %170 :16
-		%172 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :16
+		%172 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :16
 		%173 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %172 :16
 		%174 i64 = load %173 :16
 		%175 {tile[]f32} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).Load" %153, %166, %168, %171, %174 :16
@@ -6467,8 +6669,8 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 	} else {
 		break L3 %160 :15
 	}
-	%182 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %8 :18
-	%183 ptr = field <{bool, bool, i8}> #1 %182 :18
+	%182 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %8 :18
+	%183 ptr = field <{bool, bool, i8, i8}> #1 %182 :18
 	%184 bool = load %183 :18
 	%185 {tile[]f32} = if L4 %184 :18 {
 		%186 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #1 %6 :19
@@ -6488,10 +6690,10 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]" 
 		%200 i64 = load %199 :20
 		%201 ptr = field <{i64, i64, i64, i64}> #3 %9 :20
 		%202 i64 = load %201 :20
-		%203 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :20
+		%203 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :20
 		%204 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %203 :20
 		%205 i64 = load %204 :20
-		%206 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :20
+		%206 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :20
 		%207 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %206 :20
 		%208 i64 = load %207 :20
 		%209 {tile[]f32} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).Load" %198, %200, %202, %205, %208 :20
@@ -6533,8 +6735,8 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$1
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$2" (%0 ptr, %1 ptr, %2 f32, %3 f32) (f32) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
 	%4 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = load %0 :22
-	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %1 :22
-	%6 {bool, bool, i8} = load %5 :22
+	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %1 :22
+	%6 {bool, bool, i8, i8} = load %5 :22
 	%7 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}> #7 %0 :22
 	%8 f32 = load %7 :22
 	%9 f32 = fmul %8, %2 :22
@@ -6542,7 +6744,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$2
 	return %10 :22
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
 	%17 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%18 {slice, i64, {i64, i64, i64}} = make %9, %10, %11
 	%19 {slice, i64, {i64, i64, i64}} = make %12, %13, %14
@@ -6550,12 +6752,12 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float32]$k
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
 	%6 ptr = var <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> :1
 	store %6, %1 :1
 	%7 ptr = var <{i64, i64}> :1
 	store %7, %4 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
 	store %8, %5 :1
 	%9 ptr = var <{i64, i64, i64, i64}> :2
 	%10 ptr = var <{i64, i64, i64, i64}> :2
@@ -6571,12 +6773,12 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	store %9, %17 :2
 	%18 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #3 %6 :3
 	%19 i64 = load %18 :3
-	%20 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
+	%20 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :3
 	%21 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %20 :3
 	%22 i64 = load %21 :3
 	%23 i64 = add %19, %22 :3
 	%24 i64 = sub %23, i64(1) :3
-	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
+	%25 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :3
 	%26 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %25 :3
 	%27 i64 = load %26 :3
 	%28 bool = ne %27, i64(0) :3
@@ -6587,7 +6789,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	%32 bool = ne %29, i64(0) :4
 	check "runtime error: integer divide by zero" %32 :4
 	%33 i64 = div.s %31, %29 :4
-	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :4
+	%34 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :4
 	%35 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %34 :4
 	%36 i64 = load %35 :4
 	%37 i64 = mul %33, %36 :4
@@ -6596,7 +6798,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	%40 bool = ne %29, i64(0) :4
 	check "runtime error: integer divide by zero" %40 :4
 	%41 i64 = rem.s %39, %29 :4
-	%42 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :4
+	%42 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :4
 	%43 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %42 :4
 	%44 i64 = load %43 :4
 	%45 i64 = mul %41, %44 :4
@@ -6604,7 +6806,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	store %46, %37 :4
 	%47 ptr = field <{i64, i64, i64, i64}> #3 %9 :4
 	store %47, %45 :4
-	%48 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :5
+	%48 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :5
 	%49 {bool, bool, i64, i64, i64, i64, i64} = load %48 :5
 	%50 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).compiledFor" %2, %49 :5
 	%51 ptr = field <{i64, i64, i64, i64}> #0 %9 :5
@@ -6612,7 +6814,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	%53 ptr = field <{i64, i64}> #0 %7 :5
 	%54 i64 = load %53 :5
 	%55 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).view" %50, %52, %54 :5
-	%56 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :5
+	%56 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :5
 	%57 {bool, bool, i64, i64, i64, i64, i64} = load %56 :5
 	%58 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).compiledFor" %3, %57 :5
 	%59 ptr = field <{i64, i64, i64, i64}> #0 %9 :5
@@ -6621,10 +6823,10 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	%62 i64 = load %61 :5
 	%63 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).view" %58, %60, %62 :5
 	%64 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float64]).T" %63 :5
-	%65 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :6
+	%65 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :6
 	%66 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %65 :6
 	%67 i64 = load %66 :6
-	%68 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :6
+	%68 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :6
 	%69 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %68 :6
 	%70 i64 = load %69 :6
 	%71 {tile[]f64} = call @"github.com/weft-gpu/weft/tile.Full[float64]" %67, %70, f64(0) :6
@@ -6647,19 +6849,19 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 		if L1 %89 :7 {
 			%90 ptr = field <{i64, i64, i64, i64}> #2 %9 :8
 			%91 i64 = load %90 :8
-			%92 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%92 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%93 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %92 :8
 			%94 i64 = load %93 :8
-			%95 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%95 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%96 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %95 :8
 			%97 i64 = load %96 :8
 			%98 {tile[]f64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float64]).Load" %55, %91, %79, %94, %97 :8
 			%99 ptr = field <{i64, i64, i64, i64}> #3 %9 :8
 			%100 i64 = load %99 :8
-			%101 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%101 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%102 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %101 :8
 			%103 i64 = load %102 :8
-			%104 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
+			%104 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
 			%105 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %104 :8
 			%106 i64 = load %105 :8
 			%107 {tile[]f64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float64]).Load" %64, %79, %100, %103, %106 :8
@@ -6668,7 +6870,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 			%110 tile[]f64 = extract #0 %78 :8
 			%111 tile[]f64 = tile.dot "f64" %108, %109, %110 :8
 			%112 {tile[]f64} = make %111 :8
-			%113 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
+			%113 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
 			%114 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %113 :7
 			%115 i64 = load %114 :7
 			%116 i64 = add %79, %115 :7
@@ -6678,7 +6880,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 		}
 		unreachable :7
 	}
-	%117 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #5 %8 :10
+	%117 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #5 %8 :10
 	%118 bool = load %117 :10
 	if L2 %118 :10 {
 		%119 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #4 %6 :11
@@ -6722,25 +6924,25 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	%151 ptr = field <{i64, i64, i64}> #2 %150 :13
 	%152 i64 = load %151 :13
 	%153 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.Strided[float64]" %142, %144, %146, %149, %152 :13
-	%154 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :14
+	%154 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :14
 	%155 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %154 :14
 	%156 i64 = load %155 :14
-	%157 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :14
+	%157 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :14
 	%158 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %157 :14
 	%159 i64 = load %158 :14
 	%160 {tile[]f64} = call @"github.com/weft-gpu/weft/tile.Full[float64]" %156, %159, f64(0) :14
-	%161 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %8 :15
-	%162 ptr = field <{bool, bool, i8}> #0 %161 :15
+	%161 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %8 :15
+	%162 ptr = field <{bool, bool, i8, i8}> #0 %161 :15
 	%163 bool = load %162 :15
 	%164 {tile[]f64} = if L3 %163 :15 {
 		%165 ptr = field <{i64, i64, i64, i64}> #2 %9 :16
 		%166 i64 = load %165 :16
 		%167 ptr = field <{i64, i64, i64, i64}> #3 %9 :16
 		%168 i64 = load %167 :16
-		%169 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :16
+		%169 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :16
 		%170 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %169 :16
 		%171 i64 = load %170 :16
-		%172 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :16
+		%172 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :16
 		%173 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %172 :16
 		%174 i64 = load %173 :16
 		%175 {tile[]f64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float64]).Load" %153, %166, %168, %171, %174 :16
@@ -6754,8 +6956,8 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 	} else {
 		break L3 %160 :15
 	}
-	%182 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %8 :18
-	%183 ptr = field <{bool, bool, i8}> #1 %182 :18
+	%182 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %8 :18
+	%183 ptr = field <{bool, bool, i8, i8}> #1 %182 :18
 	%184 bool = load %183 :18
 	%185 {tile[]f64} = if L4 %184 :18 {
 		%186 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #1 %6 :19
@@ -6775,10 +6977,10 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]" 
 		%200 i64 = load %199 :20
 		%201 ptr = field <{i64, i64, i64, i64}> #3 %9 :20
 		%202 i64 = load %201 :20
-		%203 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :20
+		%203 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :20
 		%204 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %203 :20
 		%205 i64 = load %204 :20
-		%206 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :20
+		%206 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :20
 		%207 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %206 :20
 		%208 i64 = load %207 :20
 		%209 {tile[]f64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float64]).Load" %198, %200, %202, %205, %208 :20
@@ -6820,8 +7022,8 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$1
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$2" (%0 ptr, %1 ptr, %2 f64, %3 f64) (f64) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
 	%4 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = load %0 :22
-	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #4 %1 :22
-	%6 {bool, bool, i8} = load %5 :22
+	%5 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #4 %1 :22
+	%6 {bool, bool, i8, i8} = load %5 :22
 	%7 ptr = field <{slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}> #7 %0 :22
 	%8 f64 = load %7 :22
 	%9 f64 = fmul %8, %2 :22
@@ -6829,7 +7031,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$2
 	return %10 :22
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles" {
 	%17 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%18 {slice, i64, {i64, i64, i64}} = make %9, %10, %11
 	%19 {slice, i64, {i64, i64, i64}} = make %12, %13, %14
@@ -6837,302 +7039,319 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyTiles[float64]$k
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
-	%6 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
-	store %6, %5 :1
-	%7 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
-	%8 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :2
-	%9 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float32]" %0, %2, %3, %4, %8 :2
-	store %7, %9 :2
-	%10 ptr = var <i64> :3
-	%11 ptr = var <i64> :3
-	%12 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%13 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %12 :3
-	%14 i64 = load %13 :3
-	%15 i64 = div.s %14, i64(16) :3
-	%16 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%17 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %16 :3
-	%18 i64 = load %17 :3
-	%19 i64 = div.s %18, i64(8) :3
-	store %10, %15 :3
-	store %11, %19 :3
-	%20 ptr = var <i64> :4
-	%21 ptr = var <i64> :4
-	%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :4
-	%23 {i64, i64, i64, i64, i64, i64} = extract #0 %22 :4
-	%24 i64, %25 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %23, %0 :4
-	store %20, %24 :4
-	store %21, %25 :4
-	%26 ptr = var <i64> :5
-	%27 ptr = var <i64> :5
-	%28 i64 = lane :5
-	%29 i64 = div.s %28, i64(4) :5
-	%30 i64 = lane :5
-	%31 i64 = rem.s %30, i64(4) :5
-	store %26, %29 :5
-	store %27, %31 :5
-	%32 ptr = var <[4][8][4]f32> :6
-	%33 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %7 :7
-	%34 i64 = load %33 :7
-	%35 bool = lt.s i64(0), %34 :7
-	if L0 %35 :7 {
-		loop L1 i64(0) :7 (%36 i64) {
-			%37 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :8
-			%38 {slice, i64, i64}, %39 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).next" %37, %0, %36 :8
-			loop L2 i64(0) :9 (%40 i64) {
-				%41 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :9
-				%42 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %41 :9
-				%43 i64 = load %42 :9
-				%44 bool = lt.s %40, %43 :9
-				if L3 %44 :9 {
-					%45 ptr = var <[8][2]f32> :10
-					%46 i64 = load %11 :11
-					%47 bool = lt.s i64(0), %46 :11
-					if L4 %47 :11 {
-						loop L5 i64(0) :11 (%48 i64) {
-							%49 ptr = var <[2]f32> :12
-							%50 ptr = index <f32> %49, i64(0) :12
-							%51 i64 = load %21 :12
-							%52 i64 = mul %48, i64(8) :12
-							%53 i64 = add %51, %52 :12
-							%54 i64 = load %26 :12
-							%55 i64 = add %53, %54 :12
-							%56 i64 = load %27 :12
-							%57 i64 = add %40, %56 :12
-							%58 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %39, %55, %57 :12
-							%59 bool = ne %58, ptr(0) :12
-							check "runtime error: invalid memory address or nil pointer dereference" %59 :12
-							%60 f32 = load %58 :12
-							store %50, %60 :12
-							%61 ptr = index <f32> %49, i64(1) :12
-							%62 i64 = load %21 :12
-							%63 i64 = mul %48, i64(8) :12
-							%64 i64 = add %62, %63 :12
-							%65 i64 = load %26 :12
-							%66 i64 = add %64, %65 :12
-							%67 i64 = load %27 :12
-							%68 i64 = add %40, %67 :12
-							%69 i64 = add %68, i64(4) :12
-							%70 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %39, %66, %69 :12
-							%71 bool = ne %70, ptr(0) :12
-							check "runtime error: invalid memory address or nil pointer dereference" %71 :12
-							%72 f32 = load %70 :12
-							store %61, %72 :12
-							%73 [2]f32 = load %49 :12
-							%74 bool = lt.u %48, i64(8) :12
-							check "runtime error: index out of range [%d]%[ with length %d%]" %74, %48, i64(8) :12
-							%75 ptr = index <[2]f32> %45, %48 :12
-							store %75, %73 :12
-							%76 i64 = add %48, i64(1) :12
-							%77 bool = lt.s %76, %46 :12
-							if L6 %77 :12 {
-								continue L5 %76 :12
-							} else {
-								break L4 :12
-							}
-							unreachable :12
-						}
-						unreachable :12
-					} else {
-						break L4 :11
-					}
-					%78 i64 = load %10 :14
-					%79 bool = lt.s i64(0), %78 :14
-					if L7 %79 :14 {
-						loop L8 i64(0) :14 (%80 i64) {
-							%81 ptr = var <[4]f32> :15
-							%82 [4]f32 = load %81 :16
-							loop L9 i64(-1) :16 (%83 i64) {
-								%84 i64 = add %83, i64(1) :16
-								%85 bool = lt.s %84, i64(4) :16
-								if L10 %85 :16 {
-									%86 i64 = load %20 :17
-									%87 i64 = mul %80, i64(16) :17
-									%88 i64 = add %86, %87 :17
-									%89 i64 = load %26 :17
-									%90 i64 = add %88, %89 :17
-									%91 i64 = rem.s %84, i64(2) :17
-									%92 i64 = mul %91, i64(8) :17
-									%93 i64 = add %90, %92 :17
-									%94 i64 = load %27 :17
-									%95 i64 = add %40, %94 :17
-									%96 i64 = div.s %84, i64(2) :17
-									%97 i64 = mul %96, i64(4) :17
-									%98 i64 = add %95, %97 :17
-									%99 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %38, %93, %98 :17
-									%100 bool = ne %99, ptr(0) :17
-									check "runtime error: invalid memory address or nil pointer dereference" %100 :17
-									%101 f32 = load %99 :17
-									%102 bool = lt.u %84, i64(4) :17
-									check "runtime error: index out of range [%d]%[ with length %d%]" %102, %84, i64(4) :17
-									%103 ptr = index <f32> %81, %84 :17
-									store %103, %101 :17
-									continue L9 %84 :17
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
+	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %6, %2 :1
+	%7 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %7, %3 :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
+	store %8, %5 :1
+	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
+	%10 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %6 :2
+	%11 i64 = load %10 :2
+	%12 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %7 :2
+	%13 i64 = load %12 :2
+	%14 {i64, i64, i64, i64}, %15 bool = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.variant).work" %9, %0, %11, %13 :2
+	if L0 %15 :2 {
+		%16 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :6
+		%17 {slice, i64, {i64, i64, i64}} = load %6 :6
+		%18 {slice, i64, {i64, i64, i64}} = load %7 :6
+		%19 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :6
+		%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float32]" %0, %14, %17, %18, %4, %19 :6
+		store %16, %20 :6
+		%21 ptr = var <i64> :7
+		%22 ptr = var <i64> :7
+		%23 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%24 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %23 :7
+		%25 i64 = load %24 :7
+		%26 i64 = div.s %25, i64(16) :7
+		%27 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%28 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %27 :7
+		%29 i64 = load %28 :7
+		%30 i64 = div.s %29, i64(8) :7
+		store %21, %26 :7
+		store %22, %30 :7
+		%31 ptr = var <i64> :8
+		%32 ptr = var <i64> :8
+		%33 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :8
+		%34 {i64, i64, i64, i64, i64, i64} = extract #0 %33 :8
+		%35 i64, %36 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %34, %0 :8
+		store %31, %35 :8
+		store %32, %36 :8
+		%37 ptr = var <i64> :9
+		%38 ptr = var <i64> :9
+		%39 i64 = lane :9
+		%40 i64 = div.s %39, i64(4) :9
+		%41 i64 = lane :9
+		%42 i64 = rem.s %41, i64(4) :9
+		store %37, %40 :9
+		store %38, %42 :9
+		%43 ptr = var <[4][8][4]f32> :10
+		%44 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %16 :11
+		%45 i64 = load %44 :11
+		%46 bool = lt.s i64(0), %45 :11
+		if L1 %46 :11 {
+			loop L2 i64(0) :11 (%47 i64) {
+				%48 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :12
+				%49 {slice, i64, i64}, %50 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).next" %48, %0, %47 :12
+				loop L3 i64(0) :13 (%51 i64) {
+					%52 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :13
+					%53 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %52 :13
+					%54 i64 = load %53 :13
+					%55 bool = lt.s %51, %54 :13
+					if L4 %55 :13 {
+						%56 ptr = var <[8][2]f32> :14
+						%57 i64 = load %22 :15
+						%58 bool = lt.s i64(0), %57 :15
+						if L5 %58 :15 {
+							loop L6 i64(0) :15 (%59 i64) {
+								%60 ptr = var <[2]f32> :16
+								%61 ptr = index <f32> %60, i64(0) :16
+								%62 i64 = load %32 :16
+								%63 i64 = mul %59, i64(8) :16
+								%64 i64 = add %62, %63 :16
+								%65 i64 = load %37 :16
+								%66 i64 = add %64, %65 :16
+								%67 i64 = load %38 :16
+								%68 i64 = add %51, %67 :16
+								%69 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %50, %66, %68 :16
+								%70 bool = ne %69, ptr(0) :16
+								check "runtime error: invalid memory address or nil pointer dereference" %70 :16
+								%71 f32 = load %69 :16
+								store %61, %71 :16
+								%72 ptr = index <f32> %60, i64(1) :16
+								%73 i64 = load %32 :16
+								%74 i64 = mul %59, i64(8) :16
+								%75 i64 = add %73, %74 :16
+								%76 i64 = load %37 :16
+								%77 i64 = add %75, %76 :16
+								%78 i64 = load %38 :16
+								%79 i64 = add %51, %78 :16
+								%80 i64 = add %79, i64(4) :16
+								%81 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %50, %77, %80 :16
+								%82 bool = ne %81, ptr(0) :16
+								check "runtime error: invalid memory address or nil pointer dereference" %82 :16
+								%83 f32 = load %81 :16
+								store %72, %83 :16
+								%84 [2]f32 = load %60 :16
+								%85 bool = lt.u %59, i64(8) :16
+								check "runtime error: index out of range [%d]%[ with length %d%]" %85, %59, i64(8) :16
+								%86 ptr = index <[2]f32> %56, %59 :16
+								store %86, %84 :16
+								%87 i64 = add %59, i64(1) :16
+								%88 bool = lt.s %87, %57 :16
+								if L7 %88 :16 {
+									continue L6 %87 :16
 								} else {
-									break L9 :16
+									break L5 :16
 								}
 								unreachable :16
 							}
-							%104 i64 = load %11 :19
-							%105 bool = lt.s i64(0), %104 :19
-							if L11 %105 :19 {
-								loop L12 i64(0) :19 (%106 i64) {
-									%107 [4]f32 = load %81 :20
-									%108 bool = lt.u %106, i64(8) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %108, %106, i64(8) :20
-									%109 ptr = index <[2]f32> %45, %106 :20
-									%110 [2]f32 = load %109 :20
-									%111 bool = lt.u %80, i64(4) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %111, %80, i64(4) :20
-									%112 ptr = index <[8][4]f32> %32, %80 :20
-									%113 bool = lt.u %106, i64(8) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %113, %106, i64(8) :20
-									%114 ptr = index <[4]f32> %112, %106 :20
-									%115 [4]f32 = load %114 :20
-									%116 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #7 %6 :20
-									%117 bool = load %116 :20
-									%118 [4]f32 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.mma[float32]" %0, %107, %110, %115, %117 :20
-									%119 bool = lt.u %106, i64(8) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %119, %106, i64(8) :20
-									%120 ptr = index <[4]f32> %112, %106 :20
-									store %120, %118 :20
-									%121 i64 = add %106, i64(1) :20
-									%122 bool = lt.s %121, %104 :20
-									if L13 %122 :20 {
-										continue L12 %121 :20
+							unreachable :16
+						} else {
+							break L5 :15
+						}
+						%89 i64 = load %21 :18
+						%90 bool = lt.s i64(0), %89 :18
+						if L8 %90 :18 {
+							loop L9 i64(0) :18 (%91 i64) {
+								%92 ptr = var <[4]f32> :19
+								%93 [4]f32 = load %92 :20
+								loop L10 i64(-1) :20 (%94 i64) {
+									%95 i64 = add %94, i64(1) :20
+									%96 bool = lt.s %95, i64(4) :20
+									if L11 %96 :20 {
+										%97 i64 = load %31 :21
+										%98 i64 = mul %91, i64(16) :21
+										%99 i64 = add %97, %98 :21
+										%100 i64 = load %37 :21
+										%101 i64 = add %99, %100 :21
+										%102 i64 = rem.s %95, i64(2) :21
+										%103 i64 = mul %102, i64(8) :21
+										%104 i64 = add %101, %103 :21
+										%105 i64 = load %38 :21
+										%106 i64 = add %51, %105 :21
+										%107 i64 = div.s %95, i64(2) :21
+										%108 i64 = mul %107, i64(4) :21
+										%109 i64 = add %106, %108 :21
+										%110 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float32]).at" %49, %104, %109 :21
+										%111 bool = ne %110, ptr(0) :21
+										check "runtime error: invalid memory address or nil pointer dereference" %111 :21
+										%112 f32 = load %110 :21
+										%113 bool = lt.u %95, i64(4) :21
+										check "runtime error: index out of range [%d]%[ with length %d%]" %113, %95, i64(4) :21
+										%114 ptr = index <f32> %92, %95 :21
+										store %114, %112 :21
+										continue L10 %95 :21
 									} else {
-										break L11 :20
+										break L10 :20
 									}
 									unreachable :20
 								}
-								unreachable :20
-							} else {
-								break L11 :19
+								%115 i64 = load %22 :23
+								%116 bool = lt.s i64(0), %115 :23
+								if L12 %116 :23 {
+									loop L13 i64(0) :23 (%117 i64) {
+										%118 [4]f32 = load %92 :24
+										%119 bool = lt.u %117, i64(8) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %119, %117, i64(8) :24
+										%120 ptr = index <[2]f32> %56, %117 :24
+										%121 [2]f32 = load %120 :24
+										%122 bool = lt.u %91, i64(4) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %122, %91, i64(4) :24
+										%123 ptr = index <[8][4]f32> %43, %91 :24
+										%124 bool = lt.u %117, i64(8) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %124, %117, i64(8) :24
+										%125 ptr = index <[4]f32> %123, %117 :24
+										%126 [4]f32 = load %125 :24
+										%127 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #7 %8 :24
+										%128 bool = load %127 :24
+										%129 [4]f32 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.mma[float32]" %0, %118, %121, %126, %128 :24
+										%130 bool = lt.u %117, i64(8) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %130, %117, i64(8) :24
+										%131 ptr = index <[4]f32> %123, %117 :24
+										store %131, %129 :24
+										%132 i64 = add %117, i64(1) :24
+										%133 bool = lt.s %132, %115 :24
+										if L14 %133 :24 {
+											continue L13 %132 :24
+										} else {
+											break L12 :24
+										}
+										unreachable :24
+									}
+									unreachable :24
+								} else {
+									break L12 :23
+								}
+								%134 i64 = add %91, i64(1) :23
+								%135 bool = lt.s %134, %89 :23
+								if L15 %135 :23 {
+									continue L9 %134 :23
+								} else {
+									break L8 :23
+								}
+								unreachable :23
 							}
-							%123 i64 = add %80, i64(1) :19
-							%124 bool = lt.s %123, %78 :19
-							if L14 %124 :19 {
-								continue L8 %123 :19
-							} else {
-								break L7 :19
-							}
-							unreachable :19
+							unreachable :23
+						} else {
+							break L8 :18
 						}
-						unreachable :19
+						%136 i64 = add %51, i64(8) :13
+						continue L3 %136 :13
 					} else {
-						break L7 :14
+						break L3 :13
 					}
-					%125 i64 = add %40, i64(8) :9
-					continue L2 %125 :9
-				} else {
-					break L2 :9
+					unreachable :13
 				}
-				unreachable :9
+				%137 i64 = add %47, i64(1) :13
+				%138 bool = lt.s %137, %45 :13
+				if L16 %138 :13 {
+					continue L2 %137 :13
+				} else {
+					break L1 :13
+				}
+				unreachable :13
 			}
-			%126 i64 = add %36, i64(1) :9
-			%127 bool = lt.s %126, %34 :9
-			if L15 %127 :9 {
-				continue L1 %126 :9
-			} else {
-				break L0 :9
-			}
-			unreachable :9
+			unreachable :13
+		} else {
+			break L1 :11
 		}
-		unreachable :9
+		%139 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :29
+		%140 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$1" %21, %22, %31, %37, %32, %38, %43 :29
+		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" %139, %0, %1, %140 :29
+		return :29
 	} else {
-		break L0 :7
+		return :4
 	}
-	%128 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :25
-	%129 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$1" %10, %11, %20, %26, %21, %27, %32 :25
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).finish" %128, %0, %1, %129 :25
-	return :25
+	unreachable :4
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$1" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 ptr, %7 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
-	%8 i64 = load %0 :26
-	%9 bool = lt.s i64(0), %8 :26
-	if L0 %9 :26 {
-		loop L1 i64(0) :26 (%10 i64) {
-			%11 i64 = load %1 :27
-			%12 bool = lt.s i64(0), %11 :27
-			if L2 %12 :27 {
-				loop L3 i64(0) :27 (%13 i64) {
-					%14 bool = lt.s i64(0), i64(4) :27
-					if L4 %14 :27 {
-						loop L5 i64(0) :28 (%15 i64) {
-							%16 i64 = load %2 :29
-							%17 i64 = mul %10, i64(16) :29
-							%18 i64 = add %16, %17 :29
-							%19 i64 = load %3 :29
-							%20 i64 = add %18, %19 :29
-							%21 i64 = div.s %15, i64(2) :29
-							%22 i64 = mul %21, i64(8) :29
-							%23 i64 = add %20, %22 :29
-							%24 i64 = load %4 :29
-							%25 i64 = mul %13, i64(8) :29
-							%26 i64 = add %24, %25 :29
-							%27 i64 = load %5 :29
-							%28 i64 = mul i64(2), %27 :29
-							%29 i64 = add %26, %28 :29
-							%30 i64 = rem.s %15, i64(2) :29
-							%31 i64 = add %29, %30 :29
-							%32 bool = lt.u %10, i64(4) :29
-							check "runtime error: index out of range [%d]%[ with length %d%]" %32, %10, i64(4) :29
-							%33 ptr = index <[8][4]f32> %6, %10 :29
-							%34 bool = lt.u %13, i64(8) :29
-							check "runtime error: index out of range [%d]%[ with length %d%]" %34, %13, i64(8) :29
-							%35 ptr = index <[4]f32> %33, %13 :29
-							%36 bool = lt.u %15, i64(4) :29
-							check "runtime error: index out of range [%d]%[ with length %d%]" %36, %15, i64(4) :29
-							%37 ptr = index <f32> %35, %15 :29
-							%38 f32 = load %37 :29
-							%39 bool = isnil %7 :29
-							%40 bool = xor %39, bool(1) :29
-							check "runtime error: invalid memory address or nil pointer dereference" %40 :29
-							callvalue %7, %23, %31, %38 :29
-							%41 i64 = add %15, i64(1) :29
-							%42 bool = lt.s %41, i64(4) :29
-							if L6 %42 :29 {
-								continue L5 %41 :29
+	%8 i64 = load %0 :30
+	%9 bool = lt.s i64(0), %8 :30
+	if L0 %9 :30 {
+		loop L1 i64(0) :30 (%10 i64) {
+			%11 i64 = load %1 :31
+			%12 bool = lt.s i64(0), %11 :31
+			if L2 %12 :31 {
+				loop L3 i64(0) :31 (%13 i64) {
+					%14 bool = lt.s i64(0), i64(4) :31
+					if L4 %14 :31 {
+						loop L5 i64(0) :32 (%15 i64) {
+							%16 i64 = load %2 :33
+							%17 i64 = mul %10, i64(16) :33
+							%18 i64 = add %16, %17 :33
+							%19 i64 = load %3 :33
+							%20 i64 = add %18, %19 :33
+							%21 i64 = div.s %15, i64(2) :33
+							%22 i64 = mul %21, i64(8) :33
+							%23 i64 = add %20, %22 :33
+							%24 i64 = load %4 :33
+							%25 i64 = mul %13, i64(8) :33
+							%26 i64 = add %24, %25 :33
+							%27 i64 = load %5 :33
+							%28 i64 = mul i64(2), %27 :33
+							%29 i64 = add %26, %28 :33
+							%30 i64 = rem.s %15, i64(2) :33
+							%31 i64 = add %29, %30 :33
+							%32 bool = lt.u %10, i64(4) :33
+							check "runtime error: index out of range [%d]%[ with length %d%]" %32, %10, i64(4) :33
+							%33 ptr = index <[8][4]f32> %6, %10 :33
+							%34 bool = lt.u %13, i64(8) :33
+							check "runtime error: index out of range [%d]%[ with length %d%]" %34, %13, i64(8) :33
+							%35 ptr = index <[4]f32> %33, %13 :33
+							%36 bool = lt.u %15, i64(4) :33
+							check "runtime error: index out of range [%d]%[ with length %d%]" %36, %15, i64(4) :33
+							%37 ptr = index <f32> %35, %15 :33
+							%38 f32 = load %37 :33
+							%39 bool = isnil %7 :33
+							%40 bool = xor %39, bool(1) :33
+							check "runtime error: invalid memory address or nil pointer dereference" %40 :33
+							callvalue %7, %23, %31, %38 :33
+							%41 i64 = add %15, i64(1) :33
+							%42 bool = lt.s %41, i64(4) :33
+							if L6 %42 :33 {
+								continue L5 %41 :33
 							} else {
-								break L4 :29
+								break L4 :33
 							}
-							unreachable :29
+							unreachable :33
 						}
-						unreachable :29
+						unreachable :33
 					} else {
-						break L4 :27
+						break L4 :31
 					}
-					%43 i64 = add %13, i64(1) :27
-					%44 bool = lt.s %43, %11 :27
-					if L7 %44 :27 {
-						continue L3 %43 :27
+					%43 i64 = add %13, i64(1) :31
+					%44 bool = lt.s %43, %11 :31
+					if L7 %44 :31 {
+						continue L3 %43 :31
 					} else {
-						break L2 :27
+						break L2 :31
 					}
-					unreachable :27
+					unreachable :31
 				}
-				unreachable :27
+				unreachable :31
 			} else {
-				break L2 :27
+				break L2 :31
 			}
-			%45 i64 = add %10, i64(1) :27
-			%46 bool = lt.s %45, %8 :27
-			if L8 %46 :27 {
-				continue L1 %45 :27
+			%45 i64 = add %10, i64(1) :31
+			%46 bool = lt.s %45, %8 :31
+			if L8 %46 :31 {
+				continue L1 %45 :31
 			} else {
-				break L0 :27
+				break L0 :31
 			}
-			unreachable :27
+			unreachable :31
 		}
-		unreachable :27
+		unreachable :31
 	} else {
-		break L0 :26
+		break L0 :30
 	}
-	return :26
+	return :30
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f32, %8 f32, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
 	%17 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f32, f32} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%18 {slice, i64, {i64, i64, i64}} = make %9, %10, %11
 	%19 {slice, i64, {i64, i64, i64}} = make %12, %13, %14
@@ -7140,302 +7359,319 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float32]$k
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
-	%6 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
-	store %6, %5 :1
-	%7 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
-	%8 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :2
-	%9 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float64]" %0, %2, %3, %4, %8 :2
-	store %7, %9 :2
-	%10 ptr = var <i64> :3
-	%11 ptr = var <i64> :3
-	%12 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%13 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %12 :3
-	%14 i64 = load %13 :3
-	%15 i64 = div.s %14, i64(16) :3
-	%16 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :3
-	%17 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %16 :3
-	%18 i64 = load %17 :3
-	%19 i64 = div.s %18, i64(8) :3
-	store %10, %15 :3
-	store %11, %19 :3
-	%20 ptr = var <i64> :4
-	%21 ptr = var <i64> :4
-	%22 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %6 :4
-	%23 {i64, i64, i64, i64, i64, i64} = extract #0 %22 :4
-	%24 i64, %25 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %23, %0 :4
-	store %20, %24 :4
-	store %21, %25 :4
-	%26 ptr = var <i64> :5
-	%27 ptr = var <i64> :5
-	%28 i64 = lane :5
-	%29 i64 = div.s %28, i64(4) :5
-	%30 i64 = lane :5
-	%31 i64 = rem.s %30, i64(4) :5
-	store %26, %29 :5
-	store %27, %31 :5
-	%32 ptr = var <[4][8][4]f64> :6
-	%33 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %7 :7
-	%34 i64 = load %33 :7
-	%35 bool = lt.s i64(0), %34 :7
-	if L0 %35 :7 {
-		loop L1 i64(0) :7 (%36 i64) {
-			%37 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :8
-			%38 {slice, i64, i64}, %39 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).next" %37, %0, %36 :8
-			loop L2 i64(0) :9 (%40 i64) {
-				%41 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %6 :9
-				%42 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %41 :9
-				%43 i64 = load %42 :9
-				%44 bool = lt.s %40, %43 :9
-				if L3 %44 :9 {
-					%45 ptr = var <[8][2]f64> :10
-					%46 i64 = load %11 :11
-					%47 bool = lt.s i64(0), %46 :11
-					if L4 %47 :11 {
-						loop L5 i64(0) :11 (%48 i64) {
-							%49 ptr = var <[2]f64> :12
-							%50 ptr = index <f64> %49, i64(0) :12
-							%51 i64 = load %21 :12
-							%52 i64 = mul %48, i64(8) :12
-							%53 i64 = add %51, %52 :12
-							%54 i64 = load %26 :12
-							%55 i64 = add %53, %54 :12
-							%56 i64 = load %27 :12
-							%57 i64 = add %40, %56 :12
-							%58 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %39, %55, %57 :12
-							%59 bool = ne %58, ptr(0) :12
-							check "runtime error: invalid memory address or nil pointer dereference" %59 :12
-							%60 f64 = load %58 :12
-							store %50, %60 :12
-							%61 ptr = index <f64> %49, i64(1) :12
-							%62 i64 = load %21 :12
-							%63 i64 = mul %48, i64(8) :12
-							%64 i64 = add %62, %63 :12
-							%65 i64 = load %26 :12
-							%66 i64 = add %64, %65 :12
-							%67 i64 = load %27 :12
-							%68 i64 = add %40, %67 :12
-							%69 i64 = add %68, i64(4) :12
-							%70 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %39, %66, %69 :12
-							%71 bool = ne %70, ptr(0) :12
-							check "runtime error: invalid memory address or nil pointer dereference" %71 :12
-							%72 f64 = load %70 :12
-							store %61, %72 :12
-							%73 [2]f64 = load %49 :12
-							%74 bool = lt.u %48, i64(8) :12
-							check "runtime error: index out of range [%d]%[ with length %d%]" %74, %48, i64(8) :12
-							%75 ptr = index <[2]f64> %45, %48 :12
-							store %75, %73 :12
-							%76 i64 = add %48, i64(1) :12
-							%77 bool = lt.s %76, %46 :12
-							if L6 %77 :12 {
-								continue L5 %76 :12
-							} else {
-								break L4 :12
-							}
-							unreachable :12
-						}
-						unreachable :12
-					} else {
-						break L4 :11
-					}
-					%78 i64 = load %10 :14
-					%79 bool = lt.s i64(0), %78 :14
-					if L7 %79 :14 {
-						loop L8 i64(0) :14 (%80 i64) {
-							%81 ptr = var <[4]f64> :15
-							%82 [4]f64 = load %81 :16
-							loop L9 i64(-1) :16 (%83 i64) {
-								%84 i64 = add %83, i64(1) :16
-								%85 bool = lt.s %84, i64(4) :16
-								if L10 %85 :16 {
-									%86 i64 = load %20 :17
-									%87 i64 = mul %80, i64(16) :17
-									%88 i64 = add %86, %87 :17
-									%89 i64 = load %26 :17
-									%90 i64 = add %88, %89 :17
-									%91 i64 = rem.s %84, i64(2) :17
-									%92 i64 = mul %91, i64(8) :17
-									%93 i64 = add %90, %92 :17
-									%94 i64 = load %27 :17
-									%95 i64 = add %40, %94 :17
-									%96 i64 = div.s %84, i64(2) :17
-									%97 i64 = mul %96, i64(4) :17
-									%98 i64 = add %95, %97 :17
-									%99 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %38, %93, %98 :17
-									%100 bool = ne %99, ptr(0) :17
-									check "runtime error: invalid memory address or nil pointer dereference" %100 :17
-									%101 f64 = load %99 :17
-									%102 bool = lt.u %84, i64(4) :17
-									check "runtime error: index out of range [%d]%[ with length %d%]" %102, %84, i64(4) :17
-									%103 ptr = index <f64> %81, %84 :17
-									store %103, %101 :17
-									continue L9 %84 :17
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]" (%0 {}, %1 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
+	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %6, %2 :1
+	%7 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %7, %3 :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
+	store %8, %5 :1
+	%9 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
+	%10 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %6 :2
+	%11 i64 = load %10 :2
+	%12 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %7 :2
+	%13 i64 = load %12 :2
+	%14 {i64, i64, i64, i64}, %15 bool = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.variant).work" %9, %0, %11, %13 :2
+	if L0 %15 :2 {
+		%16 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :6
+		%17 {slice, i64, {i64, i64, i64}} = load %6 :6
+		%18 {slice, i64, {i64, i64, i64}} = load %7 :6
+		%19 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :6
+		%20 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float64]" %0, %14, %17, %18, %4, %19 :6
+		store %16, %20 :6
+		%21 ptr = var <i64> :7
+		%22 ptr = var <i64> :7
+		%23 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%24 ptr = field <{i64, i64, i64, i64, i64, i64}> #3 %23 :7
+		%25 i64 = load %24 :7
+		%26 i64 = div.s %25, i64(16) :7
+		%27 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+		%28 ptr = field <{i64, i64, i64, i64, i64, i64}> #4 %27 :7
+		%29 i64 = load %28 :7
+		%30 i64 = div.s %29, i64(8) :7
+		store %21, %26 :7
+		store %22, %30 :7
+		%31 ptr = var <i64> :8
+		%32 ptr = var <i64> :8
+		%33 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :8
+		%34 {i64, i64, i64, i64, i64, i64} = extract #0 %33 :8
+		%35 i64, %36 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.shape).warpCorner" %34, %0 :8
+		store %31, %35 :8
+		store %32, %36 :8
+		%37 ptr = var <i64> :9
+		%38 ptr = var <i64> :9
+		%39 i64 = lane :9
+		%40 i64 = div.s %39, i64(4) :9
+		%41 i64 = lane :9
+		%42 i64 = rem.s %41, i64(4) :9
+		store %37, %40 :9
+		store %38, %42 :9
+		%43 ptr = var <[4][8][4]f64> :10
+		%44 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %16 :11
+		%45 i64 = load %44 :11
+		%46 bool = lt.s i64(0), %45 :11
+		if L1 %46 :11 {
+			loop L2 i64(0) :11 (%47 i64) {
+				%48 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :12
+				%49 {slice, i64, i64}, %50 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).next" %48, %0, %47 :12
+				loop L3 i64(0) :13 (%51 i64) {
+					%52 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :13
+					%53 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %52 :13
+					%54 i64 = load %53 :13
+					%55 bool = lt.s %51, %54 :13
+					if L4 %55 :13 {
+						%56 ptr = var <[8][2]f64> :14
+						%57 i64 = load %22 :15
+						%58 bool = lt.s i64(0), %57 :15
+						if L5 %58 :15 {
+							loop L6 i64(0) :15 (%59 i64) {
+								%60 ptr = var <[2]f64> :16
+								%61 ptr = index <f64> %60, i64(0) :16
+								%62 i64 = load %32 :16
+								%63 i64 = mul %59, i64(8) :16
+								%64 i64 = add %62, %63 :16
+								%65 i64 = load %37 :16
+								%66 i64 = add %64, %65 :16
+								%67 i64 = load %38 :16
+								%68 i64 = add %51, %67 :16
+								%69 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %50, %66, %68 :16
+								%70 bool = ne %69, ptr(0) :16
+								check "runtime error: invalid memory address or nil pointer dereference" %70 :16
+								%71 f64 = load %69 :16
+								store %61, %71 :16
+								%72 ptr = index <f64> %60, i64(1) :16
+								%73 i64 = load %32 :16
+								%74 i64 = mul %59, i64(8) :16
+								%75 i64 = add %73, %74 :16
+								%76 i64 = load %37 :16
+								%77 i64 = add %75, %76 :16
+								%78 i64 = load %38 :16
+								%79 i64 = add %51, %78 :16
+								%80 i64 = add %79, i64(4) :16
+								%81 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %50, %77, %80 :16
+								%82 bool = ne %81, ptr(0) :16
+								check "runtime error: invalid memory address or nil pointer dereference" %82 :16
+								%83 f64 = load %81 :16
+								store %72, %83 :16
+								%84 [2]f64 = load %60 :16
+								%85 bool = lt.u %59, i64(8) :16
+								check "runtime error: index out of range [%d]%[ with length %d%]" %85, %59, i64(8) :16
+								%86 ptr = index <[2]f64> %56, %59 :16
+								store %86, %84 :16
+								%87 i64 = add %59, i64(1) :16
+								%88 bool = lt.s %87, %57 :16
+								if L7 %88 :16 {
+									continue L6 %87 :16
 								} else {
-									break L9 :16
+									break L5 :16
 								}
 								unreachable :16
 							}
-							%104 i64 = load %11 :19
-							%105 bool = lt.s i64(0), %104 :19
-							if L11 %105 :19 {
-								loop L12 i64(0) :19 (%106 i64) {
-									%107 [4]f64 = load %81 :20
-									%108 bool = lt.u %106, i64(8) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %108, %106, i64(8) :20
-									%109 ptr = index <[2]f64> %45, %106 :20
-									%110 [2]f64 = load %109 :20
-									%111 bool = lt.u %80, i64(4) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %111, %80, i64(4) :20
-									%112 ptr = index <[8][4]f64> %32, %80 :20
-									%113 bool = lt.u %106, i64(8) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %113, %106, i64(8) :20
-									%114 ptr = index <[4]f64> %112, %106 :20
-									%115 [4]f64 = load %114 :20
-									%116 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #7 %6 :20
-									%117 bool = load %116 :20
-									%118 [4]f64 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.mma[float64]" %0, %107, %110, %115, %117 :20
-									%119 bool = lt.u %106, i64(8) :20
-									check "runtime error: index out of range [%d]%[ with length %d%]" %119, %106, i64(8) :20
-									%120 ptr = index <[4]f64> %112, %106 :20
-									store %120, %118 :20
-									%121 i64 = add %106, i64(1) :20
-									%122 bool = lt.s %121, %104 :20
-									if L13 %122 :20 {
-										continue L12 %121 :20
+							unreachable :16
+						} else {
+							break L5 :15
+						}
+						%89 i64 = load %21 :18
+						%90 bool = lt.s i64(0), %89 :18
+						if L8 %90 :18 {
+							loop L9 i64(0) :18 (%91 i64) {
+								%92 ptr = var <[4]f64> :19
+								%93 [4]f64 = load %92 :20
+								loop L10 i64(-1) :20 (%94 i64) {
+									%95 i64 = add %94, i64(1) :20
+									%96 bool = lt.s %95, i64(4) :20
+									if L11 %96 :20 {
+										%97 i64 = load %31 :21
+										%98 i64 = mul %91, i64(16) :21
+										%99 i64 = add %97, %98 :21
+										%100 i64 = load %37 :21
+										%101 i64 = add %99, %100 :21
+										%102 i64 = rem.s %95, i64(2) :21
+										%103 i64 = mul %102, i64(8) :21
+										%104 i64 = add %101, %103 :21
+										%105 i64 = load %38 :21
+										%106 i64 = add %51, %105 :21
+										%107 i64 = div.s %95, i64(2) :21
+										%108 i64 = mul %107, i64(4) :21
+										%109 i64 = add %106, %108 :21
+										%110 ptr = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.panel[float64]).at" %49, %104, %109 :21
+										%111 bool = ne %110, ptr(0) :21
+										check "runtime error: invalid memory address or nil pointer dereference" %111 :21
+										%112 f64 = load %110 :21
+										%113 bool = lt.u %95, i64(4) :21
+										check "runtime error: index out of range [%d]%[ with length %d%]" %113, %95, i64(4) :21
+										%114 ptr = index <f64> %92, %95 :21
+										store %114, %112 :21
+										continue L10 %95 :21
 									} else {
-										break L11 :20
+										break L10 :20
 									}
 									unreachable :20
 								}
-								unreachable :20
-							} else {
-								break L11 :19
+								%115 i64 = load %22 :23
+								%116 bool = lt.s i64(0), %115 :23
+								if L12 %116 :23 {
+									loop L13 i64(0) :23 (%117 i64) {
+										%118 [4]f64 = load %92 :24
+										%119 bool = lt.u %117, i64(8) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %119, %117, i64(8) :24
+										%120 ptr = index <[2]f64> %56, %117 :24
+										%121 [2]f64 = load %120 :24
+										%122 bool = lt.u %91, i64(4) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %122, %91, i64(4) :24
+										%123 ptr = index <[8][4]f64> %43, %91 :24
+										%124 bool = lt.u %117, i64(8) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %124, %117, i64(8) :24
+										%125 ptr = index <[4]f64> %123, %117 :24
+										%126 [4]f64 = load %125 :24
+										%127 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #7 %8 :24
+										%128 bool = load %127 :24
+										%129 [4]f64 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.mma[float64]" %0, %118, %121, %126, %128 :24
+										%130 bool = lt.u %117, i64(8) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %130, %117, i64(8) :24
+										%131 ptr = index <[4]f64> %123, %117 :24
+										store %131, %129 :24
+										%132 i64 = add %117, i64(1) :24
+										%133 bool = lt.s %132, %115 :24
+										if L14 %133 :24 {
+											continue L13 %132 :24
+										} else {
+											break L12 :24
+										}
+										unreachable :24
+									}
+									unreachable :24
+								} else {
+									break L12 :23
+								}
+								%134 i64 = add %91, i64(1) :23
+								%135 bool = lt.s %134, %89 :23
+								if L15 %135 :23 {
+									continue L9 %134 :23
+								} else {
+									break L8 :23
+								}
+								unreachable :23
 							}
-							%123 i64 = add %80, i64(1) :19
-							%124 bool = lt.s %123, %78 :19
-							if L14 %124 :19 {
-								continue L8 %123 :19
-							} else {
-								break L7 :19
-							}
-							unreachable :19
+							unreachable :23
+						} else {
+							break L8 :18
 						}
-						unreachable :19
+						%136 i64 = add %51, i64(8) :13
+						continue L3 %136 :13
 					} else {
-						break L7 :14
+						break L3 :13
 					}
-					%125 i64 = add %40, i64(8) :9
-					continue L2 %125 :9
-				} else {
-					break L2 :9
+					unreachable :13
 				}
-				unreachable :9
+				%137 i64 = add %47, i64(1) :13
+				%138 bool = lt.s %137, %45 :13
+				if L16 %138 :13 {
+					continue L2 %137 :13
+				} else {
+					break L1 :13
+				}
+				unreachable :13
 			}
-			%126 i64 = add %36, i64(1) :9
-			%127 bool = lt.s %126, %34 :9
-			if L15 %127 :9 {
-				continue L1 %126 :9
-			} else {
-				break L0 :9
-			}
-			unreachable :9
+			unreachable :13
+		} else {
+			break L1 :11
 		}
-		unreachable :9
+		%139 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %16 :29
+		%140 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$1" %21, %22, %31, %37, %32, %38, %43 :29
+		call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" %139, %0, %1, %140 :29
+		return :29
 	} else {
-		break L0 :7
+		return :4
 	}
-	%128 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %7 :25
-	%129 dyn = closure @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$1" %10, %11, %20, %26, %21, %27, %32 :25
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).finish" %128, %0, %1, %129 :25
-	return :25
+	unreachable :4
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$1" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 ptr, %7 dyn) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
-	%8 i64 = load %0 :26
-	%9 bool = lt.s i64(0), %8 :26
-	if L0 %9 :26 {
-		loop L1 i64(0) :26 (%10 i64) {
-			%11 i64 = load %1 :27
-			%12 bool = lt.s i64(0), %11 :27
-			if L2 %12 :27 {
-				loop L3 i64(0) :27 (%13 i64) {
-					%14 bool = lt.s i64(0), i64(4) :27
-					if L4 %14 :27 {
-						loop L5 i64(0) :28 (%15 i64) {
-							%16 i64 = load %2 :29
-							%17 i64 = mul %10, i64(16) :29
-							%18 i64 = add %16, %17 :29
-							%19 i64 = load %3 :29
-							%20 i64 = add %18, %19 :29
-							%21 i64 = div.s %15, i64(2) :29
-							%22 i64 = mul %21, i64(8) :29
-							%23 i64 = add %20, %22 :29
-							%24 i64 = load %4 :29
-							%25 i64 = mul %13, i64(8) :29
-							%26 i64 = add %24, %25 :29
-							%27 i64 = load %5 :29
-							%28 i64 = mul i64(2), %27 :29
-							%29 i64 = add %26, %28 :29
-							%30 i64 = rem.s %15, i64(2) :29
-							%31 i64 = add %29, %30 :29
-							%32 bool = lt.u %10, i64(4) :29
-							check "runtime error: index out of range [%d]%[ with length %d%]" %32, %10, i64(4) :29
-							%33 ptr = index <[8][4]f64> %6, %10 :29
-							%34 bool = lt.u %13, i64(8) :29
-							check "runtime error: index out of range [%d]%[ with length %d%]" %34, %13, i64(8) :29
-							%35 ptr = index <[4]f64> %33, %13 :29
-							%36 bool = lt.u %15, i64(4) :29
-							check "runtime error: index out of range [%d]%[ with length %d%]" %36, %15, i64(4) :29
-							%37 ptr = index <f64> %35, %15 :29
-							%38 f64 = load %37 :29
-							%39 bool = isnil %7 :29
-							%40 bool = xor %39, bool(1) :29
-							check "runtime error: invalid memory address or nil pointer dereference" %40 :29
-							callvalue %7, %23, %31, %38 :29
-							%41 i64 = add %15, i64(1) :29
-							%42 bool = lt.s %41, i64(4) :29
-							if L6 %42 :29 {
-								continue L5 %41 :29
+	%8 i64 = load %0 :30
+	%9 bool = lt.s i64(0), %8 :30
+	if L0 %9 :30 {
+		loop L1 i64(0) :30 (%10 i64) {
+			%11 i64 = load %1 :31
+			%12 bool = lt.s i64(0), %11 :31
+			if L2 %12 :31 {
+				loop L3 i64(0) :31 (%13 i64) {
+					%14 bool = lt.s i64(0), i64(4) :31
+					if L4 %14 :31 {
+						loop L5 i64(0) :32 (%15 i64) {
+							%16 i64 = load %2 :33
+							%17 i64 = mul %10, i64(16) :33
+							%18 i64 = add %16, %17 :33
+							%19 i64 = load %3 :33
+							%20 i64 = add %18, %19 :33
+							%21 i64 = div.s %15, i64(2) :33
+							%22 i64 = mul %21, i64(8) :33
+							%23 i64 = add %20, %22 :33
+							%24 i64 = load %4 :33
+							%25 i64 = mul %13, i64(8) :33
+							%26 i64 = add %24, %25 :33
+							%27 i64 = load %5 :33
+							%28 i64 = mul i64(2), %27 :33
+							%29 i64 = add %26, %28 :33
+							%30 i64 = rem.s %15, i64(2) :33
+							%31 i64 = add %29, %30 :33
+							%32 bool = lt.u %10, i64(4) :33
+							check "runtime error: index out of range [%d]%[ with length %d%]" %32, %10, i64(4) :33
+							%33 ptr = index <[8][4]f64> %6, %10 :33
+							%34 bool = lt.u %13, i64(8) :33
+							check "runtime error: index out of range [%d]%[ with length %d%]" %34, %13, i64(8) :33
+							%35 ptr = index <[4]f64> %33, %13 :33
+							%36 bool = lt.u %15, i64(4) :33
+							check "runtime error: index out of range [%d]%[ with length %d%]" %36, %15, i64(4) :33
+							%37 ptr = index <f64> %35, %15 :33
+							%38 f64 = load %37 :33
+							%39 bool = isnil %7 :33
+							%40 bool = xor %39, bool(1) :33
+							check "runtime error: invalid memory address or nil pointer dereference" %40 :33
+							callvalue %7, %23, %31, %38 :33
+							%41 i64 = add %15, i64(1) :33
+							%42 bool = lt.s %41, i64(4) :33
+							if L6 %42 :33 {
+								continue L5 %41 :33
 							} else {
-								break L4 :29
+								break L4 :33
 							}
-							unreachable :29
+							unreachable :33
 						}
-						unreachable :29
+						unreachable :33
 					} else {
-						break L4 :27
+						break L4 :31
 					}
-					%43 i64 = add %13, i64(1) :27
-					%44 bool = lt.s %43, %11 :27
-					if L7 %44 :27 {
-						continue L3 %43 :27
+					%43 i64 = add %13, i64(1) :31
+					%44 bool = lt.s %43, %11 :31
+					if L7 %44 :31 {
+						continue L3 %43 :31
 					} else {
-						break L2 :27
+						break L2 :31
 					}
-					unreachable :27
+					unreachable :31
 				}
-				unreachable :27
+				unreachable :31
 			} else {
-				break L2 :27
+				break L2 :31
 			}
-			%45 i64 = add %10, i64(1) :27
-			%46 bool = lt.s %45, %8 :27
-			if L8 %46 :27 {
-				continue L1 %45 :27
+			%45 i64 = add %10, i64(1) :31
+			%46 bool = lt.s %45, %8 :31
+			if L8 %46 :31 {
+				continue L1 %45 :31
 			} else {
-				break L0 :27
+				break L0 :31
 			}
-			unreachable :27
+			unreachable :31
 		}
-		unreachable :27
+		unreachable :31
 	} else {
-		break L0 :26
+		break L0 :30
 	}
-	return :26
+	return :30
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$kernel" (%0 slice, %1 slice, %2 i64, %3 i64, %4 {i64, i64, i64}, %5 {i64, i64, i64}, %6 i64, %7 f64, %8 f64, %9 slice, %10 i64, %11 {i64, i64, i64}, %12 slice, %13 i64, %14 {i64, i64, i64}, %15 {i64, i64}, %16 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps" {
 	%17 {slice, slice, i64, i64, {i64, i64, i64}, {i64, i64, i64}, i64, f64, f64} = make %0, %1, %2, %3, %4, %5, %6, %7, %8
 	%18 {slice, i64, {i64, i64, i64}} = make %9, %10, %11
 	%19 {slice, i64, {i64, i64, i64}} = make %12, %13, %14
@@ -7443,45 +7679,45 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.multiplyWarps[float64]$k
 	return
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" (%0 {}, %1 {slice, [3]i64, [3]i64}, %2 {slice, [3]i64, [3]i64}, %3 {i64, bool, bool, {bool, bool, i8}}) ({{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" {
-	%4 ptr = var <{i64, bool, bool, {bool, bool, i8}}> :1
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" (%0 {}, %1 {slice, [3]i64, [3]i64}, %2 {slice, [3]i64, [3]i64}, %3 {i64, bool, bool, {bool, bool, i8, i8}}) ({{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" {
+	%4 ptr = var <{i64, bool, bool, {bool, bool, i8, i8}}> :1
 	store %4, %3 :1
-	%5 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #1 %4 :3
+	%5 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #1 %4 :3
 	%6 bool = load %5 :3
 	%7 i64 = if L0 %6 :3 {
 		break L0 i64(128) :3
 	} else {
 		break L0 i64(32) :3
 	}
-	%8 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :6
-	%9 ptr = var <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :6
-	%10 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %9 :6
-	%11 {i64, bool, bool, {bool, bool, i8}} = load %4 :6
+	%8 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :6
+	%9 ptr = var <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> :6
+	%10 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #0 %9 :6
+	%11 {i64, bool, bool, {bool, bool, i8, i8}} = load %4 :6
 	store %10, %11 :6
-	%12 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %9 :6
+	%12 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %9 :6
 	%13 {ptr, i64, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.tensor).mapped" %1, %0, %7 :6
 	store %12, %13 :6
-	%14 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #2 %9 :6
-	%15 ptr = field <{i64, bool, bool, {bool, bool, i8}}> #0 %4 :6
+	%14 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #2 %9 :6
+	%15 ptr = field <{i64, bool, bool, {bool, bool, i8, i8}}> #0 %4 :6
 	%16 i64 = load %15 :6
 	%17 i64 = mul %16, i64(128) :6
 	%18 {ptr, i64, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.tensor).mapped" %2, %0, %17 :6
 	store %14, %18 :6
-	%19 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %9 :6
+	%19 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %9 :6
 	store %8, %19 :6
-	%20 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %8 :7
-	%21 {i64, bool, bool, {bool, bool, i8}} = extract #0 %20 :7
+	%20 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %8 :7
+	%21 {i64, bool, bool, {bool, bool, i8, i8}} = extract #0 %20 :7
 	%22 i64 = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.groupVariant).stageSize" %21 :7
 	%23 i64 = mul i64(4), %22 :7
 	%24 ptr = shared <f32> #1024 %23 +uninit :7
 	%25 slice = make %24, %23, %23 :7
-	%26 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #3 %8 :7
+	%26 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #3 %8 :7
 	store %26, %25 :7
 	%27 ptr = shared <[4]{i64}> i64(1) +uninit :8
 	%28 ptr = shared <[4]{i64}> i64(1) +uninit :8
-	%29 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %8 :8
+	%29 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %8 :8
 	store %29, %27 :8
-	%30 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %8 :8
+	%30 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %8 :8
 	store %30, %28 :8
 	%31 i64 = thread.index #0 :9
 	%32 i64 = thread.index #1 :9
@@ -7490,16 +7726,16 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" (%0 {}, %1
 	%35 i64 = extract #0 %34 :9
 	%36 bool = eq %35, i64(0) :9
 	if L1 %36 :9 {
-		%37 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %8 :10
+		%37 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #1 %8 :10
 		%38 {ptr, i64, i64, i64} = load %37 :10
 		call @"(github.com/weft-gpu/weft/kernel/sm.TensorMap[github.com/weft-gpu/weft/kernel/sm.TF32, [3]int]).Prefetch" %38, %0 :10
-		%39 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #2 %8 :11
+		%39 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #2 %8 :11
 		%40 {ptr, i64, i64, i64} = load %39 :11
 		call @"(github.com/weft-gpu/weft/kernel/sm.TensorMap[github.com/weft-gpu/weft/kernel/sm.TF32, [3]int]).Prefetch" %40, %0 :11
 		%41 bool = lt.s i64(0), i64(4) :11
 		if L2 %41 :11 {
 			loop L3 i64(0) :12 (%42 i64) {
-				%43 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %8 :13
+				%43 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #4 %8 :13
 				%44 ptr = load %43 :13
 				%45 bool = ne %44, ptr(0) :13
 				check "runtime error: invalid memory address or nil pointer dereference" %45 :13
@@ -7507,7 +7743,7 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" (%0 {}, %1
 				check "runtime error: index out of range [%d]%[ with length %d%]" %46, %42, i64(4) :13
 				%47 ptr = index <{i64}> %44, %42 :13
 				call @"(*github.com/weft-gpu/weft/kernel/sm.Barrier).Init" %47, %0, i64(1) :13
-				%48 ptr = field <{{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %8 :14
+				%48 ptr = field <{{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr}> #5 %8 :14
 				%49 ptr = load %48 :14
 				%50 bool = ne %49, ptr(0) :14
 				check "runtime error: invalid memory address or nil pointer dereference" %50 :14
@@ -7534,455 +7770,371 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newGroupRing" (%0 {}, %1
 		break L1 :9
 	}
 	sync :18
-	%55 {{i64, bool, bool, {bool, bool, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %8 :19
+	%55 {{i64, bool, bool, {bool, bool, i8, i8}}, {ptr, i64, i64, i64}, {ptr, i64, i64, i64}, slice, ptr, ptr} = load %8 :19
 	return %55 :19
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float32]" (%0 {}, %1 {slice, i64, {i64, i64, i64}}, %2 {slice, i64, {i64, i64, i64}}, %3 {i64, i64}, %4 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) ({{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.newRing" {
-	%5 ptr = var <{slice, i64, {i64, i64, i64}}> :1
-	store %5, %1 :1
-	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
-	store %6, %2 :1
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float32]" (%0 {}, %1 {i64, i64, i64, i64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) ({{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.newRing" {
+	%6 ptr = var <{i64, i64, i64, i64}> :1
+	store %6, %1 :1
 	%7 ptr = var <{i64, i64}> :1
-	store %7, %3 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
-	store %8, %4 :1
-	%9 ptr = var <{i64, i64, i64, i64}> :2
-	%10 ptr = var <{i64, i64, i64, i64}> :2
-	%11 ptr = field <{i64, i64, i64, i64}> #0 %10 :2
-	%12 i64 = block.index #0 :2
-	%13 i64 = block.index #1 :2
-	%14 i64 = block.index #2 :2
-	%15 {i64, i64, i64} = make %12, %13, %14 :2
-	%16 i64 = extract #2 %15 :2
-	store %11, %16 :2
-	%17 ptr = field <{i64, i64, i64, i64}> #1 %10 :2
-	%18 i64 = block.index #0 :2
-	%19 i64 = block.index #1 :2
-	%20 i64 = block.index #2 :2
-	%21 {i64, i64, i64} = make %18, %19, %20 :2
-	%22 i64 = extract #1 %21 :2
-	store %17, %22 :2
-	%23 {i64, i64, i64, i64} = load %10 :2
-	store %9, %23 :2
-	%24 i64 = block.index #0 :3
-	%25 i64 = block.index #1 :3
-	%26 i64 = block.index #2 :3
-	%27 {i64, i64, i64} = make %24, %25, %26 :3
-	%28 i64 = extract #0 %27 :3
-	%29 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %5 :3
-	%30 i64 = load %29 :3
-	%31 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %6 :3
+	store %7, %4 :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
+	store %8, %5 :1
+	%9 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
+	%10 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
+	%11 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %10 :2
+	%12 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
+	store %11, %12 :2
+	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %10 :2
+	%14 {i64, i64, i64, i64} = load %6 :2
+	store %13, %14 :2
+	%15 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %10 :2
+	%16 ptr = field <{i64, i64, i64, i64}> #1 %6 :2
+	%17 i64 = load %16 :2
+	%18 ptr = field <{i64, i64}> #1 %7 :2
+	%19 i64 = load %18 :2
+	%20 i64 = mul %17, %19 :2
+	store %15, %20 :2
+	%21 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %10 :2
+	store %9, %21 :2
+	%22 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :3
+	%23 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %22 :3
+	%24 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :3
+	%25 {bool, bool, i64, i64, i64, i64, i64} = load %24 :3
+	%26 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).compiledFor" %2, %25 :3
+	store %23, %26 :3
+	%27 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %22 :3
+	%28 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :3
+	%29 {bool, bool, i64, i64, i64, i64, i64} = load %28 :3
+	store %27, %29 :3
+	%30 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %22 :3
+	%31 ptr = field <{i64, i64, i64, i64}> #0 %6 :3
 	%32 i64 = load %31 :3
-	%33 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
-	%34 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %33 :3
+	store %30, %32 :3
+	%33 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %22 :3
+	%34 ptr = field <{i64, i64, i64, i64}> #2 %6 :3
 	%35 i64 = load %34 :3
-	%36 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
-	%37 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %36 :3
-	%38 i64 = load %37 :3
-	%39 i64, %40 i64 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.place" %28, %30, %32, %35, %38 :3
-	%41 ptr = field <{i64, i64, i64, i64}> #2 %9 :3
-	store %41, %39 :3
-	%42 ptr = field <{i64, i64, i64, i64}> #3 %9 :3
-	store %42, %40 :3
-	%43 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :4
-	%44 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :4
-	%45 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %44 :4
-	%46 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :4
-	store %45, %46 :4
-	%47 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %44 :4
-	%48 {i64, i64, i64, i64} = load %9 :4
-	store %47, %48 :4
-	%49 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %44 :4
-	%50 ptr = field <{i64, i64, i64, i64}> #1 %9 :4
-	%51 i64 = load %50 :4
-	%52 ptr = field <{i64, i64}> #1 %7 :4
-	%53 i64 = load %52 :4
-	%54 i64 = mul %51, %53 :4
-	store %49, %54 :4
-	%55 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %44 :4
-	store %43, %55 :4
-	%56 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :5
-	%57 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %56 :5
-	%58 {slice, i64, {i64, i64, i64}} = load %5 :5
-	%59 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :5
-	%60 {bool, bool, i64, i64, i64, i64, i64} = load %59 :5
-	%61 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).compiledFor" %58, %60 :5
-	store %57, %61 :5
-	%62 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %56 :5
-	%63 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :5
-	%64 {bool, bool, i64, i64, i64, i64, i64} = load %63 :5
-	store %62, %64 :5
-	%65 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %56 :5
-	%66 ptr = field <{i64, i64, i64, i64}> #0 %9 :5
+	store %33, %35 :3
+	%36 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %22 :3
+	%37 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :3
+	%38 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %37 :3
+	%39 i64 = load %38 :3
+	store %36, %39 :3
+	%40 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %22 :3
+	%41 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %9 :3
+	store %41, %40 :3
+	%42 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :4
+	%43 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %42 :4
+	%44 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :4
+	%45 {bool, bool, i64, i64, i64, i64, i64} = load %44 :4
+	%46 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).compiledFor" %3, %45 :4
+	store %43, %46 :4
+	%47 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %42 :4
+	%48 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :4
+	%49 {bool, bool, i64, i64, i64, i64, i64} = load %48 :4
+	store %47, %49 :4
+	%50 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %42 :4
+	%51 ptr = field <{i64, i64, i64, i64}> #0 %6 :4
+	%52 i64 = load %51 :4
+	store %50, %52 :4
+	%53 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %42 :4
+	%54 ptr = field <{i64, i64, i64, i64}> #3 %6 :4
+	%55 i64 = load %54 :4
+	store %53, %55 :4
+	%56 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %42 :4
+	%57 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :4
+	%58 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %57 :4
+	%59 i64 = load %58 :4
+	store %56, %59 :4
+	%60 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %42 :4
+	%61 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %9 :4
+	store %61, %60 :4
+	%62 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :5
+	%63 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %62 :5
+	%64 i64 = load %63 :5
+	%65 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :5
+	%66 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %65 :5
 	%67 i64 = load %66 :5
-	store %65, %67 :5
-	%68 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %56 :5
-	%69 ptr = field <{i64, i64, i64, i64}> #2 %9 :5
+	%68 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :5
+	%69 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %68 :5
 	%70 i64 = load %69 :5
-	store %68, %70 :5
-	%71 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %56 :5
-	%72 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :5
-	%73 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %72 :5
-	%74 i64 = load %73 :5
-	store %71, %74 :5
-	%75 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %56 :5
-	%76 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %43 :5
-	store %76, %75 :5
-	%77 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :6
-	%78 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %77 :6
-	%79 {slice, i64, {i64, i64, i64}} = load %6 :6
-	%80 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :6
-	%81 {bool, bool, i64, i64, i64, i64, i64} = load %80 :6
-	%82 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float32]).compiledFor" %79, %81 :6
-	store %78, %82 :6
-	%83 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %77 :6
-	%84 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :6
-	%85 {bool, bool, i64, i64, i64, i64, i64} = load %84 :6
-	store %83, %85 :6
-	%86 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %77 :6
-	%87 ptr = field <{i64, i64, i64, i64}> #0 %9 :6
+	%71 i64 = add %67, %70 :5
+	%72 i64 = mul %64, %71 :5
+	%73 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :5
+	%74 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %73 :5
+	%75 i64 = load %74 :5
+	%76 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :5
+	%77 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %76 :5
+	%78 i64 = load %77 :5
+	%79 i64 = add %78, i64(4) :5
+	%80 i64 = mul %75, %79 :5
+	%81 i64 = max.s %72, %80 :5
+	%82 ptr = shared <f32> %81 +uninit :5
+	%83 slice = make %82, %81, %81 :5
+	%84 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %9 :5
+	store %84, %83 :5
+	%85 ptr = field <{i64, i64}> #1 %7 :6
+	%86 i64 = load %85 :6
+	%87 ptr = field <{i64, i64}> #0 %7 :6
 	%88 i64 = load %87 :6
-	store %86, %88 :6
-	%89 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %77 :6
-	%90 ptr = field <{i64, i64, i64, i64}> #3 %9 :6
-	%91 i64 = load %90 :6
-	store %89, %91 :6
-	%92 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %77 :6
-	%93 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :6
-	%94 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %93 :6
-	%95 i64 = load %94 :6
-	store %92, %95 :6
-	%96 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %77 :6
-	%97 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %43 :6
-	store %97, %96 :6
-	%98 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
-	%99 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %98 :7
-	%100 i64 = load %99 :7
-	%101 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :7
-	%102 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %101 :7
+	%89 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %9 :6
+	%90 i64 = load %89 :6
+	%91 i64 = sub %88, %90 :6
+	%92 i64 = min.s %86, %91 :6
+	%93 i64 = sub %92, i64(1) :6
+	%94 i64 = max.s %93, i64(0) :6
+	%95 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :6
+	%96 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %95 :6
+	%97 i64 = load %96 :6
+	%98 bool = ne %97, i64(0) :6
+	check "runtime error: integer divide by zero" %98 :6
+	%99 i64 = div.s %94, %97 :6
+	%100 i64 = add %99, i64(1) :6
+	%101 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %9 :6
+	store %101, %100 :6
+	%102 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %9 :7
 	%103 i64 = load %102 :7
-	%104 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :7
-	%105 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %104 :7
-	%106 i64 = load %105 :7
-	%107 i64 = add %103, %106 :7
-	%108 i64 = mul %100, %107 :7
-	%109 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
-	%110 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %109 :7
-	%111 i64 = load %110 :7
-	%112 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
-	%113 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %112 :7
-	%114 i64 = load %113 :7
-	%115 i64 = add %114, i64(4) :7
-	%116 i64 = mul %111, %115 :7
-	%117 i64 = max.s %108, %116 :7
-	%118 ptr = shared <f32> %117 +uninit :7
-	%119 slice = make %118, %117, %117 :7
-	%120 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %43 :7
-	store %120, %119 :7
-	%121 ptr = field <{i64, i64}> #1 %7 :8
-	%122 i64 = load %121 :8
-	%123 ptr = field <{i64, i64}> #0 %7 :8
-	%124 i64 = load %123 :8
-	%125 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %43 :8
-	%126 i64 = load %125 :8
-	%127 i64 = sub %124, %126 :8
-	%128 i64 = min.s %122, %127 :8
-	%129 i64 = sub %128, i64(1) :8
-	%130 i64 = max.s %129, i64(0) :8
-	%131 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
-	%132 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %131 :8
-	%133 i64 = load %132 :8
-	%134 bool = ne %133, i64(0) :8
-	check "runtime error: integer divide by zero" %134 :8
-	%135 i64 = div.s %130, %133 :8
-	%136 i64 = add %135, i64(1) :8
-	%137 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %43 :8
-	store %137, %136 :8
-	%138 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %43 :9
-	%139 i64 = load %138 :9
-	%140 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %43 :9
-	%141 i64 = load %140 :9
-	%142 i64 = sub %141, i64(1) :9
-	%143 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :9
-	%144 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %143 :9
-	%145 i64 = load %144 :9
-	%146 i64 = mul %142, %145 :9
-	%147 i64 = add %139, %146 :9
-	%148 ptr = field <{i64, i64}> #0 %7 :10
-	%149 i64 = load %148 :10
-	%150 i64 = min.s %147, %149 :10
-	%151 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :10
-	%152 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %151 :10
-	%153 i64 = load %152 :10
-	%154 i64 = sub %150, %153 :10
-	%155 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %43 :10
-	store %155, %154 :10
-	%156 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %43 :11
-	%157 {slice, i64, i64}, %158 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" %156, i64(0) :11
-	%159 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %43 :12
-	%160 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %159 :12
-	%161 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :12
-	%162 ptr = field <{i64, i64}> #0 %7 :12
-	%163 i64 = load %162 :12
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo" %160, %0, %161, %157, %147, %163 :12
-	%164 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %43 :13
-	%165 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %164 :13
-	%166 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :13
-	%167 ptr = field <{i64, i64}> #0 %7 :13
-	%168 i64 = load %167 :13
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo" %165, %0, %166, %158, %147, %168 :13
-	%169 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %8 :14
-	%170 bool = load %169 :14
-	if L0 %170 :14 {
-		sm "cp.async.commit" :15
-		break L0 :15
+	%104 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %9 :7
+	%105 i64 = load %104 :7
+	%106 i64 = sub %105, i64(1) :7
+	%107 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+	%108 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %107 :7
+	%109 i64 = load %108 :7
+	%110 i64 = mul %106, %109 :7
+	%111 i64 = add %103, %110 :7
+	%112 ptr = field <{i64, i64}> #0 %7 :8
+	%113 i64 = load %112 :8
+	%114 i64 = min.s %111, %113 :8
+	%115 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
+	%116 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %115 :8
+	%117 i64 = load %116 :8
+	%118 i64 = sub %114, %117 :8
+	%119 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %9 :8
+	store %119, %118 :8
+	%120 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %9 :9
+	%121 {slice, i64, i64}, %122 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).panels" %120, i64(0) :9
+	%123 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %9 :10
+	%124 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %123 :10
+	%125 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :10
+	%126 ptr = field <{i64, i64}> #0 %7 :10
+	%127 i64 = load %126 :10
+	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo" %124, %0, %125, %121, %111, %127 :10
+	%128 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %9 :11
+	%129 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %128 :11
+	%130 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :11
+	%131 ptr = field <{i64, i64}> #0 %7 :11
+	%132 i64 = load %131 :11
+	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float32]).fillUpTo" %129, %0, %130, %122, %111, %132 :11
+	%133 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %8 :12
+	%134 bool = load %133 :12
+	if L0 %134 :12 {
+		sm "cp.async.commit" :13
+		break L0 :13
 	} else {
-		break L0 :14
+		break L0 :12
 	}
-	loop L1 i64(1) :17 (%171 i64) {
-		%172 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :17
-		%173 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %172 :17
-		%174 i64 = load %173 :17
-		%175 i64 = sub %174, i64(1) :17
-		%176 bool = lt.s %171, %175 :17
-		if L2 %176 :17 {
-			%177 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %43 :18
-			call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).fill" %177, %0, %171 :18
-			%178 i64 = add %171, i64(1) :17
-			continue L1 %178 :17
+	loop L1 i64(1) :15 (%135 i64) {
+		%136 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :15
+		%137 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %136 :15
+		%138 i64 = load %137 :15
+		%139 i64 = sub %138, i64(1) :15
+		%140 bool = lt.s %135, %139 :15
+		if L2 %140 :15 {
+			%141 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %9 :16
+			call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float32]).fill" %141, %0, %135 :16
+			%142 i64 = add %135, i64(1) :15
+			continue L1 %142 :15
 		} else {
-			break L1 :17
+			break L1 :15
 		}
-		unreachable :17
+		unreachable :15
 	}
-	%179 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %43 :20
-	return %179 :20
+	%143 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %9 :18
+	return %143 :18
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float64]" (%0 {}, %1 {slice, i64, {i64, i64, i64}}, %2 {slice, i64, {i64, i64, i64}}, %3 {i64, i64}, %4 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}) ({{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.newRing" {
-	%5 ptr = var <{slice, i64, {i64, i64, i64}}> :1
-	store %5, %1 :1
-	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
-	store %6, %2 :1
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.newRing[float64]" (%0 {}, %1 {i64, i64, i64, i64}, %2 {slice, i64, {i64, i64, i64}}, %3 {slice, i64, {i64, i64, i64}}, %4 {i64, i64}, %5 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}) ({{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}) decl "github.com/weft-gpu/weft/blas/internal/floatgemm.newRing" {
+	%6 ptr = var <{i64, i64, i64, i64}> :1
+	store %6, %1 :1
 	%7 ptr = var <{i64, i64}> :1
-	store %7, %3 :1
-	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> :1
-	store %8, %4 :1
-	%9 ptr = var <{i64, i64, i64, i64}> :2
-	%10 ptr = var <{i64, i64, i64, i64}> :2
-	%11 ptr = field <{i64, i64, i64, i64}> #0 %10 :2
-	%12 i64 = block.index #0 :2
-	%13 i64 = block.index #1 :2
-	%14 i64 = block.index #2 :2
-	%15 {i64, i64, i64} = make %12, %13, %14 :2
-	%16 i64 = extract #2 %15 :2
-	store %11, %16 :2
-	%17 ptr = field <{i64, i64, i64, i64}> #1 %10 :2
-	%18 i64 = block.index #0 :2
-	%19 i64 = block.index #1 :2
-	%20 i64 = block.index #2 :2
-	%21 {i64, i64, i64} = make %18, %19, %20 :2
-	%22 i64 = extract #1 %21 :2
-	store %17, %22 :2
-	%23 {i64, i64, i64, i64} = load %10 :2
-	store %9, %23 :2
-	%24 i64 = block.index #0 :3
-	%25 i64 = block.index #1 :3
-	%26 i64 = block.index #2 :3
-	%27 {i64, i64, i64} = make %24, %25, %26 :3
-	%28 i64 = extract #0 %27 :3
-	%29 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %5 :3
-	%30 i64 = load %29 :3
-	%31 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %6 :3
+	store %7, %4 :1
+	%8 ptr = var <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> :1
+	store %8, %5 :1
+	%9 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
+	%10 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :2
+	%11 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %10 :2
+	%12 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :2
+	store %11, %12 :2
+	%13 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %10 :2
+	%14 {i64, i64, i64, i64} = load %6 :2
+	store %13, %14 :2
+	%15 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %10 :2
+	%16 ptr = field <{i64, i64, i64, i64}> #1 %6 :2
+	%17 i64 = load %16 :2
+	%18 ptr = field <{i64, i64}> #1 %7 :2
+	%19 i64 = load %18 :2
+	%20 i64 = mul %17, %19 :2
+	store %15, %20 :2
+	%21 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %10 :2
+	store %9, %21 :2
+	%22 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :3
+	%23 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %22 :3
+	%24 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :3
+	%25 {bool, bool, i64, i64, i64, i64, i64} = load %24 :3
+	%26 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).compiledFor" %2, %25 :3
+	store %23, %26 :3
+	%27 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %22 :3
+	%28 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :3
+	%29 {bool, bool, i64, i64, i64, i64, i64} = load %28 :3
+	store %27, %29 :3
+	%30 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %22 :3
+	%31 ptr = field <{i64, i64, i64, i64}> #0 %6 :3
 	%32 i64 = load %31 :3
-	%33 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
-	%34 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %33 :3
+	store %30, %32 :3
+	%33 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %22 :3
+	%34 ptr = field <{i64, i64, i64, i64}> #2 %6 :3
 	%35 i64 = load %34 :3
-	%36 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :3
-	%37 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %36 :3
-	%38 i64 = load %37 :3
-	%39 i64, %40 i64 = call @"github.com/weft-gpu/weft/blas/internal/floatgemm.place" %28, %30, %32, %35, %38 :3
-	%41 ptr = field <{i64, i64, i64, i64}> #2 %9 :3
-	store %41, %39 :3
-	%42 ptr = field <{i64, i64, i64, i64}> #3 %9 :3
-	store %42, %40 :3
-	%43 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :4
-	%44 ptr = var <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> :4
-	%45 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #0 %44 :4
-	%46 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :4
-	store %45, %46 :4
-	%47 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #4 %44 :4
-	%48 {i64, i64, i64, i64} = load %9 :4
-	store %47, %48 :4
-	%49 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %44 :4
-	%50 ptr = field <{i64, i64, i64, i64}> #1 %9 :4
-	%51 i64 = load %50 :4
-	%52 ptr = field <{i64, i64}> #1 %7 :4
-	%53 i64 = load %52 :4
-	%54 i64 = mul %51, %53 :4
-	store %49, %54 :4
-	%55 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %44 :4
-	store %43, %55 :4
-	%56 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :5
-	%57 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %56 :5
-	%58 {slice, i64, {i64, i64, i64}} = load %5 :5
-	%59 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :5
-	%60 {bool, bool, i64, i64, i64, i64, i64} = load %59 :5
-	%61 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).compiledFor" %58, %60 :5
-	store %57, %61 :5
-	%62 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %56 :5
-	%63 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :5
-	%64 {bool, bool, i64, i64, i64, i64, i64} = load %63 :5
-	store %62, %64 :5
-	%65 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %56 :5
-	%66 ptr = field <{i64, i64, i64, i64}> #0 %9 :5
+	store %33, %35 :3
+	%36 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %22 :3
+	%37 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :3
+	%38 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %37 :3
+	%39 i64 = load %38 :3
+	store %36, %39 :3
+	%40 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %22 :3
+	%41 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %9 :3
+	store %41, %40 :3
+	%42 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :4
+	%43 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %42 :4
+	%44 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :4
+	%45 {bool, bool, i64, i64, i64, i64, i64} = load %44 :4
+	%46 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).compiledFor" %3, %45 :4
+	store %43, %46 :4
+	%47 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %42 :4
+	%48 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :4
+	%49 {bool, bool, i64, i64, i64, i64, i64} = load %48 :4
+	store %47, %49 :4
+	%50 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %42 :4
+	%51 ptr = field <{i64, i64, i64, i64}> #0 %6 :4
+	%52 i64 = load %51 :4
+	store %50, %52 :4
+	%53 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %42 :4
+	%54 ptr = field <{i64, i64, i64, i64}> #3 %6 :4
+	%55 i64 = load %54 :4
+	store %53, %55 :4
+	%56 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %42 :4
+	%57 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :4
+	%58 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %57 :4
+	%59 i64 = load %58 :4
+	store %56, %59 :4
+	%60 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %42 :4
+	%61 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %9 :4
+	store %61, %60 :4
+	%62 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :5
+	%63 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %62 :5
+	%64 i64 = load %63 :5
+	%65 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #2 %8 :5
+	%66 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %65 :5
 	%67 i64 = load %66 :5
-	store %65, %67 :5
-	%68 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %56 :5
-	%69 ptr = field <{i64, i64, i64, i64}> #2 %9 :5
+	%68 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #3 %8 :5
+	%69 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %68 :5
 	%70 i64 = load %69 :5
-	store %68, %70 :5
-	%71 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %56 :5
-	%72 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :5
-	%73 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %72 :5
-	%74 i64 = load %73 :5
-	store %71, %74 :5
-	%75 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %56 :5
-	%76 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %43 :5
-	store %76, %75 :5
-	%77 ptr = var <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> :6
-	%78 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #0 %77 :6
-	%79 {slice, i64, {i64, i64, i64}} = load %6 :6
-	%80 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :6
-	%81 {bool, bool, i64, i64, i64, i64, i64} = load %80 :6
-	%82 {slice, i64, {i64, i64, i64}} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.factor[float64]).compiledFor" %79, %81 :6
-	store %78, %82 :6
-	%83 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #1 %77 :6
-	%84 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :6
-	%85 {bool, bool, i64, i64, i64, i64, i64} = load %84 :6
-	store %83, %85 :6
-	%86 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #2 %77 :6
-	%87 ptr = field <{i64, i64, i64, i64}> #0 %9 :6
+	%71 i64 = add %67, %70 :5
+	%72 i64 = mul %64, %71 :5
+	%73 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :5
+	%74 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %73 :5
+	%75 i64 = load %74 :5
+	%76 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :5
+	%77 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %76 :5
+	%78 i64 = load %77 :5
+	%79 i64 = add %78, i64(4) :5
+	%80 i64 = mul %75, %79 :5
+	%81 i64 = max.s %72, %80 :5
+	%82 ptr = shared <f64> %81 +uninit :5
+	%83 slice = make %82, %81, %81 :5
+	%84 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %9 :5
+	store %84, %83 :5
+	%85 ptr = field <{i64, i64}> #1 %7 :6
+	%86 i64 = load %85 :6
+	%87 ptr = field <{i64, i64}> #0 %7 :6
 	%88 i64 = load %87 :6
-	store %86, %88 :6
-	%89 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #3 %77 :6
-	%90 ptr = field <{i64, i64, i64, i64}> #3 %9 :6
-	%91 i64 = load %90 :6
-	store %89, %91 :6
-	%92 ptr = field <{{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}> #4 %77 :6
-	%93 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :6
-	%94 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %93 :6
-	%95 i64 = load %94 :6
-	store %92, %95 :6
-	%96 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %77 :6
-	%97 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %43 :6
-	store %97, %96 :6
-	%98 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
-	%99 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %98 :7
-	%100 i64 = load %99 :7
-	%101 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #2 %8 :7
-	%102 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %101 :7
+	%89 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %9 :6
+	%90 i64 = load %89 :6
+	%91 i64 = sub %88, %90 :6
+	%92 i64 = min.s %86, %91 :6
+	%93 i64 = sub %92, i64(1) :6
+	%94 i64 = max.s %93, i64(0) :6
+	%95 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :6
+	%96 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %95 :6
+	%97 i64 = load %96 :6
+	%98 bool = ne %97, i64(0) :6
+	check "runtime error: integer divide by zero" %98 :6
+	%99 i64 = div.s %94, %97 :6
+	%100 i64 = add %99, i64(1) :6
+	%101 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %9 :6
+	store %101, %100 :6
+	%102 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %9 :7
 	%103 i64 = load %102 :7
-	%104 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #3 %8 :7
-	%105 ptr = field <{bool, bool, i64, i64, i64, i64, i64}> #6 %104 :7
-	%106 i64 = load %105 :7
-	%107 i64 = add %103, %106 :7
-	%108 i64 = mul %100, %107 :7
-	%109 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
-	%110 ptr = field <{i64, i64, i64, i64, i64, i64}> #0 %109 :7
-	%111 i64 = load %110 :7
-	%112 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :7
-	%113 ptr = field <{i64, i64, i64, i64, i64, i64}> #1 %112 :7
-	%114 i64 = load %113 :7
-	%115 i64 = add %114, i64(4) :7
-	%116 i64 = mul %111, %115 :7
-	%117 i64 = max.s %108, %116 :7
-	%118 ptr = shared <f64> %117 +uninit :7
-	%119 slice = make %118, %117, %117 :7
-	%120 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #3 %43 :7
-	store %120, %119 :7
-	%121 ptr = field <{i64, i64}> #1 %7 :8
-	%122 i64 = load %121 :8
-	%123 ptr = field <{i64, i64}> #0 %7 :8
-	%124 i64 = load %123 :8
-	%125 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %43 :8
-	%126 i64 = load %125 :8
-	%127 i64 = sub %124, %126 :8
-	%128 i64 = min.s %122, %127 :8
-	%129 i64 = sub %128, i64(1) :8
-	%130 i64 = max.s %129, i64(0) :8
-	%131 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :8
-	%132 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %131 :8
-	%133 i64 = load %132 :8
-	%134 bool = ne %133, i64(0) :8
-	check "runtime error: integer divide by zero" %134 :8
-	%135 i64 = div.s %130, %133 :8
-	%136 i64 = add %135, i64(1) :8
-	%137 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %43 :8
-	store %137, %136 :8
-	%138 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #6 %43 :9
-	%139 i64 = load %138 :9
-	%140 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %43 :9
-	%141 i64 = load %140 :9
-	%142 i64 = sub %141, i64(1) :9
-	%143 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :9
-	%144 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %143 :9
-	%145 i64 = load %144 :9
-	%146 i64 = mul %142, %145 :9
-	%147 i64 = add %139, %146 :9
-	%148 ptr = field <{i64, i64}> #0 %7 :10
-	%149 i64 = load %148 :10
-	%150 i64 = min.s %147, %149 :10
-	%151 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :10
-	%152 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %151 :10
-	%153 i64 = load %152 :10
-	%154 i64 = sub %150, %153 :10
-	%155 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %43 :10
-	store %155, %154 :10
-	%156 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %43 :11
-	%157 {slice, i64, i64}, %158 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" %156, i64(0) :11
-	%159 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %43 :12
-	%160 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %159 :12
-	%161 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :12
-	%162 ptr = field <{i64, i64}> #0 %7 :12
-	%163 i64 = load %162 :12
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo" %160, %0, %161, %157, %147, %163 :12
-	%164 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %43 :13
-	%165 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %164 :13
-	%166 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool} = load %8 :13
-	%167 ptr = field <{i64, i64}> #0 %7 :13
-	%168 i64 = load %167 :13
-	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo" %165, %0, %166, %158, %147, %168 :13
-	%169 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #6 %8 :14
-	%170 bool = load %169 :14
-	if L0 %170 :14 {
-		sm "cp.async.commit" :15
-		break L0 :15
+	%104 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #5 %9 :7
+	%105 i64 = load %104 :7
+	%106 i64 = sub %105, i64(1) :7
+	%107 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :7
+	%108 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %107 :7
+	%109 i64 = load %108 :7
+	%110 i64 = mul %106, %109 :7
+	%111 i64 = add %103, %110 :7
+	%112 ptr = field <{i64, i64}> #0 %7 :8
+	%113 i64 = load %112 :8
+	%114 i64 = min.s %111, %113 :8
+	%115 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :8
+	%116 ptr = field <{i64, i64, i64, i64, i64, i64}> #2 %115 :8
+	%117 i64 = load %116 :8
+	%118 i64 = sub %114, %117 :8
+	%119 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #7 %9 :8
+	store %119, %118 :8
+	%120 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %9 :9
+	%121 {slice, i64, i64}, %122 {slice, i64, i64} = call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).panels" %120, i64(0) :9
+	%123 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #1 %9 :10
+	%124 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %123 :10
+	%125 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :10
+	%126 ptr = field <{i64, i64}> #0 %7 :10
+	%127 i64 = load %126 :10
+	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo" %124, %0, %125, %121, %111, %127 :10
+	%128 ptr = field <{{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64}> #2 %9 :11
+	%129 {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64} = load %128 :11
+	%130 {{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool} = load %8 :11
+	%131 ptr = field <{i64, i64}> #0 %7 :11
+	%132 i64 = load %131 :11
+	call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.feed[float64]).fillUpTo" %129, %0, %130, %122, %111, %132 :11
+	%133 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #6 %8 :12
+	%134 bool = load %133 :12
+	if L0 %134 :12 {
+		sm "cp.async.commit" :13
+		break L0 :13
 	} else {
-		break L0 :14
+		break L0 :12
 	}
-	loop L1 i64(1) :17 (%171 i64) {
-		%172 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}> #0 %8 :17
-		%173 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %172 :17
-		%174 i64 = load %173 :17
-		%175 i64 = sub %174, i64(1) :17
-		%176 bool = lt.s %171, %175 :17
-		if L2 %176 :17 {
-			%177 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %43 :18
-			call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).fill" %177, %0, %171 :18
-			%178 i64 = add %171, i64(1) :17
-			continue L1 %178 :17
+	loop L1 i64(1) :15 (%135 i64) {
+		%136 ptr = field <{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}> #0 %8 :15
+		%137 ptr = field <{i64, i64, i64, i64, i64, i64}> #5 %136 :15
+		%138 i64 = load %137 :15
+		%139 i64 = sub %138, i64(1) :15
+		%140 bool = lt.s %135, %139 :15
+		if L2 %140 :15 {
+			%141 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %9 :16
+			call @"(github.com/weft-gpu/weft/blas/internal/floatgemm.ring[float64]).fill" %141, %0, %135 :16
+			%142 i64 = add %135, i64(1) :15
+			continue L1 %142 :15
 		} else {
-			break L1 :17
+			break L1 :15
 		}
-		unreachable :17
+		unreachable :15
 	}
-	%179 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %43 :20
-	return %179 :20
+	%143 {{{i64, i64, i64, i64, i64, i64}, i64, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i64, i64, i64, i64, i64}, {bool, bool, i8, i8}, bool, bool, bool}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, {{slice, i64, {i64, i64, i64}}, {bool, bool, i64, i64, i64, i64, i64}, i64, i64, i64}, slice, {i64, i64, i64, i64}, i64, i64, i64} = load %9 :18
+	return %143 :18
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack" (%0 {}, %1 {slice, i64, {i64, i64, i64}}, %2 {slice, i64, {i64, i64, i64}}, %3 i64, %4 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.pack" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float32]" (%0 {}, %1 {slice, i64, {i64, i64, i64}}, %2 {slice, i64, {i64, i64, i64}}, %3 i64, %4 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.pack" {
 	%5 ptr = var <{slice, i64, {i64, i64, i64}}> :1
 	store %5, %1 :1
 	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
@@ -8134,10 +8286,169 @@ func @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack" (%0 {}, %1 {slice,
 	return :13
 }
 
-func @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack$kernel" (%0 slice, %1 i64, %2 {i64, i64, i64}, %3 slice, %4 i64, %5 {i64, i64, i64}, %6 i64, %7 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.pack" {
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float32]$kernel" (%0 slice, %1 i64, %2 {i64, i64, i64}, %3 slice, %4 i64, %5 {i64, i64, i64}, %6 i64, %7 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.pack" {
 	%8 {slice, i64, {i64, i64, i64}} = make %0, %1, %2
 	%9 {slice, i64, {i64, i64, i64}} = make %3, %4, %5
-	call @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack" {}(0), %8, %9, %6, %7
+	call @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float32]" {}(0), %8, %9, %6, %7
+	return
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float64]" (%0 {}, %1 {slice, i64, {i64, i64, i64}}, %2 {slice, i64, {i64, i64, i64}}, %3 i64, %4 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.pack" {
+	%5 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %5, %1 :1
+	%6 ptr = var <{slice, i64, {i64, i64, i64}}> :1
+	store %6, %2 :1
+	%7 ptr = shared <[32][33]f64> i64(1) +uninit :2
+	%8 i64 = add %3, i64(32) :3
+	%9 i64 = sub %8, i64(1) :3
+	%10 i64 = div.s %9, i64(32) :3
+	%11 i64 = block.index #0 :4
+	%12 i64 = block.index #1 :4
+	%13 i64 = block.index #2 :4
+	%14 {i64, i64, i64} = make %11, %12, %13 :4
+	%15 i64 = extract #1 %14 :4
+	%16 i64 = block.index #0 :4
+	%17 i64 = block.index #1 :4
+	%18 i64 = block.index #2 :4
+	%19 {i64, i64, i64} = make %16, %17, %18 :4
+	%20 i64 = extract #0 %19 :4
+	%21 bool = ne %10, i64(0) :4
+	check "runtime error: integer divide by zero" %21 :4
+	%22 i64 = div.s %20, %10 :4
+	%23 i64 = mul %22, i64(32) :4
+	%24 i64 = block.index #0 :4
+	%25 i64 = block.index #1 :4
+	%26 i64 = block.index #2 :4
+	%27 {i64, i64, i64} = make %24, %25, %26 :4
+	%28 i64 = extract #0 %27 :4
+	%29 bool = ne %10, i64(0) :4
+	check "runtime error: integer divide by zero" %29 :4
+	%30 i64 = rem.s %28, %10 :4
+	%31 i64 = mul %30, i64(32) :4
+	loop L0 i64(0) :5 (%32 i64) {
+		%33 bool = lt.s %32, i64(32) :5
+		if L1 %33 :5 {
+			%34 i64 = thread.index #0 :6
+			%35 i64 = thread.index #1 :6
+			%36 i64 = thread.index #2 :6
+			%37 {i64, i64, i64} = make %34, %35, %36 :6
+			%38 i64 = extract #0 %37 :6
+			%39 i64 = thread.index #0 :6
+			%40 i64 = thread.index #1 :6
+			%41 i64 = thread.index #2 :6
+			%42 {i64, i64, i64} = make %39, %40, %41 :6
+			%43 i64 = extract #1 %42 :6
+			%44 i64 = add %32, %43 :6
+			%45 i64, %46 i64 = if L2 %4 :6 {
+				break L2 %44, %38 :6
+			} else {
+				break L2 %38, %44 :6
+			}
+			%47 ptr = field <{slice, i64, {i64, i64, i64}}> #0 %6 :10
+			%48 slice = load %47 :10
+			%49 ptr = field <{slice, i64, {i64, i64, i64}}> #2 %6 :10
+			%50 {i64, i64, i64} = load %49 :10
+			%51 i64 = add %23, %45 :10
+			%52 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %6 :10
+			%53 i64 = load %52 :10
+			%54 i64 = sub %53, i64(1) :10
+			%55 i64 = min.s %51, %54 :10
+			%56 i64 = add %31, %46 :10
+			%57 i64 = sub %3, i64(1) :10
+			%58 i64 = min.s %56, %57 :10
+			%59 i64 = call @"(github.com/weft-gpu/weft/blas/internal/product.Strides).At" %50, %15, %55, %58 :10
+			%60 ptr = extract #0 %48 :10
+			%61 i64 = extract #1 %48 :10
+			%62 bool = lt.u %59, %61 :10
+			check "runtime error: index out of range [%d]%[ with length %d%]" %62, %59, %61 :10
+			%63 ptr = index <f64> %60, %59 :10
+			%64 f64 = load %63 :10
+			%65 bool = ne %7, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %65 :10
+			%66 bool = lt.u %45, i64(32) :10
+			check "runtime error: index out of range [%d]%[ with length %d%]" %66, %45, i64(32) :10
+			%67 ptr = index <[33]f64> %7, %45 :10
+			%68 bool = lt.u %46, i64(33) :10
+			check "runtime error: index out of range [%d]%[ with length %d%]" %68, %46, i64(33) :10
+			%69 ptr = index <f64> %67, %46 :10
+			store %69, %64 :10
+			%70 i64 = add %32, i64(8) :5
+			continue L0 %70 :5
+		} else {
+			break L0 :5
+		}
+		unreachable :5
+	}
+	sync :12
+	loop L3 i64(0) :13 (%71 i64) {
+		%72 bool = lt.s %71, i64(32) :13
+		if L4 %72 :13 {
+			%73 i64 = add %23, %71 :14
+			%74 i64 = thread.index #0 :14
+			%75 i64 = thread.index #1 :14
+			%76 i64 = thread.index #2 :14
+			%77 {i64, i64, i64} = make %74, %75, %76 :14
+			%78 i64 = extract #1 %77 :14
+			%79 i64 = add %73, %78 :14
+			%80 ptr = field <{slice, i64, {i64, i64, i64}}> #1 %5 :14
+			%81 i64 = load %80 :14
+			%82 bool = lt.s %79, %81 :14
+			if L5 %82 :14 {
+				%83 ptr = field <{slice, i64, {i64, i64, i64}}> #0 %5 :15
+				%84 slice = load %83 :15
+				%85 ptr = field <{slice, i64, {i64, i64, i64}}> #2 %5 :15
+				%86 {i64, i64, i64} = load %85 :15
+				%87 i64 = thread.index #0 :15
+				%88 i64 = thread.index #1 :15
+				%89 i64 = thread.index #2 :15
+				%90 {i64, i64, i64} = make %87, %88, %89 :15
+				%91 i64 = extract #0 %90 :15
+				%92 i64 = add %31, %91 :15
+				%93 i64 = call @"(github.com/weft-gpu/weft/blas/internal/product.Strides).At" %86, %15, %79, %92 :15
+				%94 i64 = thread.index #0 :15
+				%95 i64 = thread.index #1 :15
+				%96 i64 = thread.index #2 :15
+				%97 {i64, i64, i64} = make %94, %95, %96 :15
+				%98 i64 = extract #1 %97 :15
+				%99 i64 = add %71, %98 :15
+				%100 bool = ne %7, ptr(0) :15
+				check "runtime error: invalid memory address or nil pointer dereference" %100 :15
+				%101 bool = lt.u %99, i64(32) :15
+				check "runtime error: index out of range [%d]%[ with length %d%]" %101, %99, i64(32) :15
+				%102 ptr = index <[33]f64> %7, %99 :15
+				%103 i64 = thread.index #0 :15
+				%104 i64 = thread.index #1 :15
+				%105 i64 = thread.index #2 :15
+				%106 {i64, i64, i64} = make %103, %104, %105 :15
+				%107 i64 = extract #0 %106 :15
+				%108 bool = lt.u %107, i64(33) :15
+				check "runtime error: index out of range [%d]%[ with length %d%]" %108, %107, i64(33) :15
+				%109 ptr = index <f64> %102, %107 :15
+				%110 f64 = load %109 :15
+				%111 ptr = extract #0 %84 :15
+				%112 i64 = extract #1 %84 :15
+				%113 bool = lt.u %93, %112 :15
+				check "runtime error: index out of range [%d]%[ with length %d%]" %113, %93, %112 :15
+				%114 ptr = index <f64> %111, %93 :15
+				store %114, %110 :15
+				break L5 :15
+			} else {
+				break L5 :14
+			}
+			%115 i64 = add %71, i64(8) :13
+			continue L3 %115 :13
+		} else {
+			break L3 :13
+		}
+		unreachable :13
+	}
+	return :13
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float64]$kernel" (%0 slice, %1 i64, %2 {i64, i64, i64}, %3 slice, %4 i64, %5 {i64, i64, i64}, %6 i64, %7 bool) () decl "github.com/weft-gpu/weft/blas/internal/floatgemm.pack" {
+	%8 {slice, i64, {i64, i64, i64}} = make %0, %1, %2
+	%9 {slice, i64, {i64, i64, i64}} = make %3, %4, %5
+	call @"github.com/weft-gpu/weft/blas/internal/floatgemm.pack[float64]" {}(0), %8, %9, %6, %7
 	return
 }
 

@@ -34,7 +34,7 @@ func shipped[T Float]() []any {
 		LaunchSumProducts[T], LaunchSumMagnitudes[T], LaunchSumSquares[T], LaunchFindLargest[T], LaunchStoreSum[T], LaunchStoreNorm[T],
 		LaunchMultiplyByWarps[T], LaunchMultiplyByThreads[T], LaunchAddParts[T], LaunchUpdate[T],
 		LaunchSolveTile[T], LaunchMultiplyTile[T], LaunchAssign[T], LaunchMirror[T],
-		LaunchFactorTile[T], LaunchFactorPanelInGrid[T], LaunchFactorPanelInBlock[T], LaunchSwapRows[T],
+		LaunchFactorColumns[T], LaunchFactorPanelInGrid[T], LaunchFactorPanelInBlock[T], LaunchSwapRows[T],
 		LaunchSolveColumns[T], LaunchMultiplyColumns[T], LaunchFactorRows[T],
 	}
 }

@@ -9,7 +9,9 @@ import (
 // The kernels here stand in for those that keep a tile in shared memory, on a GPU that has too little of it.
 
 // TileBytes is the most shared memory that the kernels of a tile take.
-func TileBytes[T Float]() int { return int(unsafe.Sizeof(tile[T]{}) + unsafe.Sizeof([Tile][warp]T{})) }
+func TileBytes[T Float]() int {
+	return int(unsafe.Sizeof(tile[T]{}) + unsafe.Sizeof(slab[T]{}) + unsafe.Sizeof([Tile]T{}))
+}
 
 // A column is one of b's, beside a triangle. Both count rows as [Triangle.place] does.
 type column[T Float] struct {
@@ -58,7 +60,7 @@ func MultiplyColumns[T Float](t kernel.Thread, b []T, l Layout, alpha T, data []
 
 const notDefinite = "blas.Cholesky: the matrix is not positive definite"
 
-// FactorRows is [FactorTile] with a thread for each row.
+// FactorRows is [FactorColumns] for the top alone, with a thread for each row.
 //
 //weft:kernel
 func FactorRows[T Float](t kernel.Thread, data []T, a Layout, first int, info []int) {

@@ -10,19 +10,21 @@ import (
 	"github.com/weft-gpu/weft/weftimpl"
 )
 
-// LaunchFactorTile queues a launch of [FactorTile] on s.
-func LaunchFactorTile[T Float](s *weft.Stream, config weft.Config, data weft.Slice[T], a Layout, first int, info weft.Slice[int]) {
-	c := weftimpl.Begin(s, config, weftimpl.Instantiated[func(T)](weft_FactorTile))
+// LaunchFactorColumns queues a launch of [FactorColumns] on s.
+func LaunchFactorColumns[T Float](s *weft.Stream, config weft.Config, data weft.Slice[T], a Layout, first int, info weft.Slice[int], readers weft.Slice[int32]) {
+	c := weftimpl.Begin(s, config, weftimpl.Instantiated[func(T)](weft_FactorColumns))
 	weftimpl.Slice(c, data)
 	weftimpl.Value(c, a)
 	weftimpl.Value(c, first)
 	weftimpl.Slice(c, info)
+	weftimpl.Slice(c, readers)
 	if c.RunsGo() {
 		data := weftimpl.View(data)
 		a := a
 		first := first
 		info := weftimpl.View(info)
-		c.Body(func(t kernel.Thread) { FactorTile[T](t, data, a, first, info) })
+		readers := weftimpl.View(readers)
+		c.Body(func(t kernel.Thread) { FactorColumns[T](t, data, a, first, info, readers) })
 	}
 	c.Launch()
 }
@@ -534,33 +536,33 @@ func LaunchFactorRows[T Float](s *weft.Stream, config weft.Config, data weft.Sli
 }
 
 var (
-	weft_StoreLargest       = weftUnit.Kernel("StoreLargest", 3, 4, 5, 6, 7, 32, 33, 41, 69, 77, 95, 96)
-	weft_FactorTile         = weftUnit.Generic("FactorTile", 0x7780c7e77881e7d0, 12, 14, 15, 16, 17, 18, 20, 21, 49, 50, 51, 62, 63, 64, 66, 70, 72, 75, 78, 79, 81, 82, 83, 87, 93, 94, 95)
-	weft_Scale              = weftUnit.Generic("Scale", 0x9b10059b6c20d544, 14, 34, 53, 54, 65, 80)
-	weft_Axpy               = weftUnit.Generic("Axpy", 0x2bb564488705844d, 2, 14, 53, 54, 65)
-	weft_Copy               = weftUnit.Generic("Copy", 0x0c41f4137814a10a, 8, 14, 53, 54, 65)
-	weft_Swap               = weftUnit.Generic("Swap", 0x9bf5cd3535dc6a46, 14, 47, 53, 54, 65)
-	weft_Rotate             = weftUnit.Generic("Rotate", 0x805a3f60df879e27, 14, 31, 53, 54, 65)
-	weft_Update             = weftUnit.Generic("Update", 0x700d2037c844451f, 14, 15, 16, 18, 21, 52, 65)
-	weft_Assign             = weftUnit.Generic("Assign", 0x9ccf00dd4c6c306c, 1, 14, 15, 16, 18, 21, 65, 80)
-	weft_Mirror             = weftUnit.Generic("Mirror", 0xa8ffe65df290fdd8, 14, 15, 16, 18, 22, 65)
-	weft_FactorPanelInGrid  = weftUnit.Generic("FactorPanelInGrid", 0x2ed8b81f3ba0bbbe, 3, 4, 5, 6, 7, 10, 14, 15, 16, 18, 29, 30, 61, 67, 69, 73, 74, 75, 76, 77, 79, 83, 84, 95)
-	weft_FactorPanelInBlock = weftUnit.Generic("FactorPanelInBlock", 0xf79129349e113e24, 3, 4, 5, 6, 7, 9, 14, 67, 69, 73, 75, 76, 77, 79, 83, 84, 95)
-	weft_SwapRows           = weftUnit.Generic("SwapRows", 0xa48d3e7b6d9a0b68, 14, 15, 16, 18, 29, 48, 49, 62, 63, 67, 95)
-	weft_MultiplyByWarps    = weftUnit.Generic("MultiplyByWarps", 0x5f24c0287acf7b51, 14, 15, 16, 18, 19, 24, 27, 28, 53, 54, 60, 68, 80, 95)
-	weft_MultiplyByThreads  = weftUnit.Generic("MultiplyByThreads", 0x59e9b66fbc2880de, 14, 15, 16, 18, 19, 23, 27, 28, 53, 54, 60, 68, 80, 92)
-	weft_AddParts           = weftUnit.Generic("AddParts", 0x8fba6e4a9405f77f, 0, 14, 27, 28, 53, 54, 68, 80, 92)
-	weft_SumProducts        = weftUnit.Generic("SumProducts", 0x593a541f69cbecb3, 14, 32, 33, 45, 53, 54, 55, 69, 95)
-	weft_SumMagnitudes      = weftUnit.Generic("SumMagnitudes", 0xc948d146295585d1, 14, 32, 33, 44, 53, 54, 55, 69, 73, 95)
-	weft_StoreSum           = weftUnit.Generic("StoreSum", 0xf70c239a9a51b088, 14, 32, 33, 43, 55, 69, 95, 96)
-	weft_SumSquares         = weftUnit.Generic("SumSquares", 0xd93578e8fabc0f18, 14, 32, 33, 37, 38, 39, 46, 53, 54, 55, 69, 73, 75, 83, 85, 86, 95)
-	weft_StoreNorm          = weftUnit.Generic("StoreNorm", 0xd49f0c3d00937219, 14, 32, 33, 37, 39, 40, 42, 55, 69, 73, 86, 95, 96)
-	weft_FindLargest        = weftUnit.Generic("FindLargest", 0xe9786238ce5f3bf2, 3, 4, 5, 6, 7, 13, 14, 32, 33, 53, 54, 69, 73, 75, 76, 77, 83, 95)
-	weft_SolveTile          = weftUnit.Generic("SolveTile", 0x607c8c2d7e129680, 14, 15, 16, 17, 18, 20, 36, 49, 50, 51, 62, 63, 70, 81, 82, 88, 89, 90, 91, 93, 94, 95)
-	weft_MultiplyTile       = weftUnit.Generic("MultiplyTile", 0x2208635dc08f2841, 14, 15, 16, 17, 18, 20, 26, 49, 50, 51, 62, 63, 70, 81, 82, 88, 89, 90, 91, 93, 94, 95)
-	weft_SolveColumns       = weftUnit.Generic("SolveColumns", 0xf7f9daacf7506747, 14, 15, 16, 18, 35, 50, 51, 56, 57, 58, 59, 71)
-	weft_MultiplyColumns    = weftUnit.Generic("MultiplyColumns", 0xdd68fd3434b5ac58, 14, 15, 16, 18, 25, 50, 51, 56, 57, 58, 59, 71)
-	weft_FactorRows         = weftUnit.Generic("FactorRows", 0x2f37ba5dea939a71, 11, 14, 15, 16, 18, 66, 71, 72, 75, 78, 79, 83, 87)
+	weft_StoreLargest       = weftUnit.Kernel("StoreLargest", 3, 4, 5, 6, 7, 32, 33, 41, 70, 79, 98, 99)
+	weft_FactorColumns      = weftUnit.Generic("FactorColumns", 0x190921717a1e5a70, 9, 14, 15, 16, 17, 18, 20, 21, 49, 50, 51, 61, 63, 64, 65, 67, 71, 73, 76, 77, 80, 81, 83, 84, 85, 87, 90, 96, 97, 98)
+	weft_Scale              = weftUnit.Generic("Scale", 0x9b10059b6c20d544, 14, 34, 53, 54, 66, 82)
+	weft_Axpy               = weftUnit.Generic("Axpy", 0x2bb564488705844d, 2, 14, 53, 54, 66)
+	weft_Copy               = weftUnit.Generic("Copy", 0x0c41f4137814a10a, 8, 14, 53, 54, 66)
+	weft_Swap               = weftUnit.Generic("Swap", 0x9bf5cd3535dc6a46, 14, 47, 53, 54, 66)
+	weft_Rotate             = weftUnit.Generic("Rotate", 0x805a3f60df879e27, 14, 31, 53, 54, 66)
+	weft_Update             = weftUnit.Generic("Update", 0x700d2037c844451f, 14, 15, 16, 18, 21, 52, 66)
+	weft_Assign             = weftUnit.Generic("Assign", 0x9ccf00dd4c6c306c, 1, 14, 15, 16, 18, 21, 66, 82)
+	weft_Mirror             = weftUnit.Generic("Mirror", 0xa8ffe65df290fdd8, 14, 15, 16, 18, 22, 66)
+	weft_FactorPanelInGrid  = weftUnit.Generic("FactorPanelInGrid", 0x2ed8b81f3ba0bbbe, 3, 4, 5, 6, 7, 11, 14, 15, 16, 18, 29, 30, 62, 68, 70, 74, 75, 76, 78, 79, 81, 85, 86, 98)
+	weft_FactorPanelInBlock = weftUnit.Generic("FactorPanelInBlock", 0xf79129349e113e24, 3, 4, 5, 6, 7, 10, 14, 68, 70, 74, 76, 78, 79, 81, 85, 86, 98)
+	weft_SwapRows           = weftUnit.Generic("SwapRows", 0xa48d3e7b6d9a0b68, 14, 15, 16, 18, 29, 48, 49, 63, 64, 68, 98)
+	weft_MultiplyByWarps    = weftUnit.Generic("MultiplyByWarps", 0x5f24c0287acf7b51, 14, 15, 16, 18, 19, 24, 27, 28, 53, 54, 60, 69, 82, 98)
+	weft_MultiplyByThreads  = weftUnit.Generic("MultiplyByThreads", 0x59e9b66fbc2880de, 14, 15, 16, 18, 19, 23, 27, 28, 53, 54, 60, 69, 82, 95)
+	weft_AddParts           = weftUnit.Generic("AddParts", 0x8fba6e4a9405f77f, 0, 14, 27, 28, 53, 54, 69, 82, 95)
+	weft_SumProducts        = weftUnit.Generic("SumProducts", 0x593a541f69cbecb3, 14, 32, 33, 45, 53, 54, 55, 70, 98)
+	weft_SumMagnitudes      = weftUnit.Generic("SumMagnitudes", 0xc948d146295585d1, 14, 32, 33, 44, 53, 54, 55, 70, 74, 98)
+	weft_StoreSum           = weftUnit.Generic("StoreSum", 0xf70c239a9a51b088, 14, 32, 33, 43, 55, 70, 98, 99)
+	weft_SumSquares         = weftUnit.Generic("SumSquares", 0xd93578e8fabc0f18, 14, 32, 33, 37, 38, 39, 46, 53, 54, 55, 70, 74, 76, 85, 88, 89, 98)
+	weft_StoreNorm          = weftUnit.Generic("StoreNorm", 0xd49f0c3d00937219, 14, 32, 33, 37, 39, 40, 42, 55, 70, 74, 89, 98, 99)
+	weft_FindLargest        = weftUnit.Generic("FindLargest", 0xe9786238ce5f3bf2, 3, 4, 5, 6, 7, 13, 14, 32, 33, 53, 54, 70, 74, 76, 78, 79, 85, 98)
+	weft_SolveTile          = weftUnit.Generic("SolveTile", 0x607c8c2d7e129680, 14, 15, 16, 17, 18, 20, 36, 49, 50, 51, 63, 64, 71, 83, 84, 91, 92, 93, 94, 96, 97, 98)
+	weft_MultiplyTile       = weftUnit.Generic("MultiplyTile", 0x2208635dc08f2841, 14, 15, 16, 17, 18, 20, 26, 49, 50, 51, 63, 64, 71, 83, 84, 91, 92, 93, 94, 96, 97, 98)
+	weft_SolveColumns       = weftUnit.Generic("SolveColumns", 0xf7f9daacf7506747, 14, 15, 16, 18, 35, 50, 51, 56, 57, 58, 59, 72)
+	weft_MultiplyColumns    = weftUnit.Generic("MultiplyColumns", 0xdd68fd3434b5ac58, 14, 15, 16, 18, 25, 50, 51, 56, 57, 58, 59, 72)
+	weft_FactorRows         = weftUnit.Generic("FactorRows", 0x2f37ba5dea939a71, 12, 14, 15, 16, 18, 67, 72, 73, 76, 80, 81, 85, 90)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -583,10 +585,10 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "reduce.go", Name: "Candidate.bestOfWarp", Key: "github.com/weft-gpu/weft/blas/internal/kernels.Candidate.bestOfWarp", Hash: 0x07399f05dcc1c28e},
 		{File: "reduce.go", Name: "Candidate.consider", Key: "github.com/weft-gpu/weft/blas/internal/kernels.Candidate.consider", Hash: 0x425af619774ea3c5},
 		{File: "elements.go", Name: "Copy", Key: "github.com/weft-gpu/weft/blas/internal/kernels.Copy", Hash: 0xd0c0445265a2176e},
+		{File: "cholesky.go", Name: "FactorColumns", Key: "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns", Hash: 0xa00ab55318ccad09},
 		{File: "lu.go", Name: "FactorPanelInBlock", Key: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInBlock", Hash: 0x6905a9d13c293a2b},
 		{File: "lu.go", Name: "FactorPanelInGrid", Key: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInGrid", Hash: 0xcca979131cd5bfb1},
 		{File: "unshared.go", Name: "FactorRows", Key: "github.com/weft-gpu/weft/blas/internal/kernels.FactorRows", Hash: 0x459d38cbe744bc7a},
-		{File: "cholesky.go", Name: "FactorTile", Key: "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile", Hash: 0x212fa798cb2f952b},
 		{File: "reduce.go", Name: "FindLargest", Key: "github.com/weft-gpu/weft/blas/internal/kernels.FindLargest", Hash: 0x687364f73c265ca3},
 		{File: "kernels.go", Name: "Float", Hash: 0xd3cd5f182c3e6bed},
 		{File: "layout.go", Name: "Form", Hash: 0x6a8b14eb10df1d1a},
@@ -635,6 +637,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "unshared.go", Name: "column.before", Key: "github.com/weft-gpu/weft/blas/internal/kernels.column.before", Hash: 0xfe0a2e449ab1f359},
 		{File: "unshared.go", Name: "column.factor", Key: "github.com/weft-gpu/weft/blas/internal/kernels.column.factor", Hash: 0x892105fb79b0dee6},
 		{File: "product.go", Name: "dot", Key: "github.com/weft-gpu/weft/blas/internal/kernels.dot", Hash: 0xc04489fae97bad7a},
+		{File: "cholesky.go", Name: "eliminate", Key: "github.com/weft-gpu/weft/blas/internal/kernels.eliminate", Hash: 0x9f8abfc6c5a63f02},
 		{File: "lu.go", Name: "firstLane", Key: "github.com/weft-gpu/weft/blas/internal/kernels.firstLane", Hash: 0x700478a07d000ea5},
 		{File: "triangle.go", Name: "group", Hash: 0x4d95a0e3cd063f7e},
 		{File: "triangle.go", Name: "groups", Hash: 0x65daf6ee97af0933},
@@ -650,6 +653,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "reduce.go", Name: "import math", Hash: 0x822217529ab64108},
 		{File: "lu.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "kernels.go", Name: "import unsafe", Hash: 0xad65083959013c68},
+		{File: "cholesky.go", Name: "inSlab", Key: "github.com/weft-gpu/weft/blas/internal/kernels.inSlab", Hash: 0x22480fe1b219d48a},
 		{File: "reduce.go", Name: "magnitude", Key: "github.com/weft-gpu/weft/blas/internal/kernels.magnitude", Hash: 0x25ae76015baa6485},
 		{File: "reduce.go", Name: "nobody", Key: "github.com/weft-gpu/weft/blas/internal/kernels.nobody", Hash: 0x4c249a0141b555bd},
 		{File: "unshared.go", Name: "notDefinite", Hash: 0xfb4a6f009a368fa6},
@@ -659,6 +663,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "triangle.go", Name: "share.each", Key: "github.com/weft-gpu/weft/blas/internal/kernels.share.each", Hash: 0x10d103ef2ef1b373},
 		{File: "kernels.go", Name: "single", Key: "github.com/weft-gpu/weft/blas/internal/kernels.single", Hash: 0x8b84d51360450d46},
 		{File: "lu.go", Name: "singular", Hash: 0x020d84784dd5fd28},
+		{File: "cholesky.go", Name: "slab", Hash: 0x271f9848f0326a17},
 		{File: "reduce.go", Name: "smallBelow", Hash: 0xfbfd42245c1d75d3},
 		{File: "reduce.go", Name: "smallScale", Hash: 0x4c2678bdc0bc3518},
 		{File: "kernels.go", Name: "sqrt", Key: "github.com/weft-gpu/weft/blas/internal/kernels.sqrt", Hash: 0x090daf2922ef5a57},
@@ -673,58 +678,58 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "reduce.go", Name: "whole", Key: "github.com/weft-gpu/weft/blas/internal/kernels.whole", Hash: 0x24aadd033ca02dee},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "AddParts[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.AddParts", Definition: 0x8fba6e4a9405f77f, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 14, 27, 28, 53, 54, 68, 80, 92}},
-		{Name: "AddParts[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.AddParts", Definition: 0x8fba6e4a9405f77f, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 14, 27, 28, 53, 54, 68, 80, 92}},
-		{Name: "Assign[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Assign", Definition: 0x9ccf00dd4c6c306c, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{1, 14, 15, 16, 18, 21, 65, 80}},
-		{Name: "Assign[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Assign", Definition: 0x9ccf00dd4c6c306c, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{1, 14, 15, 16, 18, 21, 65, 80}},
-		{Name: "Axpy[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Axpy", Definition: 0x2bb564488705844d, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{2, 14, 53, 54, 65}},
-		{Name: "Axpy[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Axpy", Definition: 0x2bb564488705844d, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{2, 14, 53, 54, 65}},
-		{Name: "Copy[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Copy", Definition: 0x0c41f4137814a10a, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{8, 14, 53, 54, 65}},
-		{Name: "Copy[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Copy", Definition: 0x0c41f4137814a10a, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{8, 14, 53, 54, 65}},
-		{Name: "FactorPanelInBlock[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInBlock", Definition: 0xf79129349e113e24, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{3, 4, 5, 6, 7, 9, 14, 67, 69, 73, 75, 76, 77, 79, 83, 84, 95}},
-		{Name: "FactorPanelInBlock[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInBlock", Definition: 0xf79129349e113e24, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{3, 4, 5, 6, 7, 9, 14, 67, 69, 73, 75, 76, 77, 79, 83, 84, 95}},
-		{Name: "FactorPanelInGrid[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInGrid", Definition: 0x2ed8b81f3ba0bbbe, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{3, 4, 5, 6, 7, 10, 14, 15, 16, 18, 29, 30, 61, 67, 69, 73, 74, 75, 76, 77, 79, 83, 84, 95}},
-		{Name: "FactorPanelInGrid[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInGrid", Definition: 0x2ed8b81f3ba0bbbe, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{3, 4, 5, 6, 7, 10, 14, 15, 16, 18, 29, 30, 61, 67, 69, 73, 74, 75, 76, 77, 79, 83, 84, 95}},
-		{Name: "FactorRows[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorRows", Definition: 0x2f37ba5dea939a71, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{11, 14, 15, 16, 18, 66, 71, 72, 75, 78, 79, 83, 87}},
-		{Name: "FactorRows[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorRows", Definition: 0x2f37ba5dea939a71, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{11, 14, 15, 16, 18, 66, 71, 72, 75, 78, 79, 83, 87}},
-		{Name: "FactorTile[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile", Definition: 0x7780c7e77881e7d0, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{12, 14, 15, 16, 17, 18, 20, 21, 49, 50, 51, 62, 63, 64, 66, 70, 72, 75, 78, 79, 81, 82, 83, 87, 93, 94, 95}},
-		{Name: "FactorTile[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile", Definition: 0x7780c7e77881e7d0, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{12, 14, 15, 16, 17, 18, 20, 21, 49, 50, 51, 62, 63, 64, 66, 70, 72, 75, 78, 79, 81, 82, 83, 87, 93, 94, 95}},
-		{Name: "FindLargest[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FindLargest", Definition: 0xe9786238ce5f3bf2, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{3, 4, 5, 6, 7, 13, 14, 32, 33, 53, 54, 69, 73, 75, 76, 77, 83, 95}},
-		{Name: "FindLargest[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FindLargest", Definition: 0xe9786238ce5f3bf2, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{3, 4, 5, 6, 7, 13, 14, 32, 33, 53, 54, 69, 73, 75, 76, 77, 83, 95}},
-		{Name: "Mirror[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Mirror", Definition: 0xa8ffe65df290fdd8, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 22, 65}},
-		{Name: "Mirror[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Mirror", Definition: 0xa8ffe65df290fdd8, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 22, 65}},
-		{Name: "MultiplyByThreads[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByThreads", Definition: 0x59e9b66fbc2880de, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 19, 23, 27, 28, 53, 54, 60, 68, 80, 92}},
-		{Name: "MultiplyByThreads[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByThreads", Definition: 0x59e9b66fbc2880de, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 19, 23, 27, 28, 53, 54, 60, 68, 80, 92}},
-		{Name: "MultiplyByWarps[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByWarps", Definition: 0x5f24c0287acf7b51, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 19, 24, 27, 28, 53, 54, 60, 68, 80, 95}},
-		{Name: "MultiplyByWarps[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByWarps", Definition: 0x5f24c0287acf7b51, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 19, 24, 27, 28, 53, 54, 60, 68, 80, 95}},
-		{Name: "MultiplyColumns[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyColumns", Definition: 0xdd68fd3434b5ac58, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 25, 50, 51, 56, 57, 58, 59, 71}},
-		{Name: "MultiplyColumns[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyColumns", Definition: 0xdd68fd3434b5ac58, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 25, 50, 51, 56, 57, 58, 59, 71}},
-		{Name: "MultiplyTile[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyTile", Definition: 0x2208635dc08f2841, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 17, 18, 20, 26, 49, 50, 51, 62, 63, 70, 81, 82, 88, 89, 90, 91, 93, 94, 95}},
-		{Name: "MultiplyTile[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyTile", Definition: 0x2208635dc08f2841, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 17, 18, 20, 26, 49, 50, 51, 62, 63, 70, 81, 82, 88, 89, 90, 91, 93, 94, 95}},
-		{Name: "Rotate[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Rotate", Definition: 0x805a3f60df879e27, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 31, 53, 54, 65}},
-		{Name: "Rotate[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Rotate", Definition: 0x805a3f60df879e27, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 31, 53, 54, 65}},
-		{Name: "Scale[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Scale", Definition: 0x9b10059b6c20d544, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 34, 53, 54, 65, 80}},
-		{Name: "Scale[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Scale", Definition: 0x9b10059b6c20d544, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 34, 53, 54, 65, 80}},
-		{Name: "SolveColumns[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveColumns", Definition: 0xf7f9daacf7506747, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 35, 50, 51, 56, 57, 58, 59, 71}},
-		{Name: "SolveColumns[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveColumns", Definition: 0xf7f9daacf7506747, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 35, 50, 51, 56, 57, 58, 59, 71}},
-		{Name: "SolveTile[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveTile", Definition: 0x607c8c2d7e129680, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 17, 18, 20, 36, 49, 50, 51, 62, 63, 70, 81, 82, 88, 89, 90, 91, 93, 94, 95}},
-		{Name: "SolveTile[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveTile", Definition: 0x607c8c2d7e129680, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 17, 18, 20, 36, 49, 50, 51, 62, 63, 70, 81, 82, 88, 89, 90, 91, 93, 94, 95}},
-		{Name: "StoreNorm[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreNorm", Definition: 0xd49f0c3d00937219, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 37, 39, 40, 42, 55, 69, 73, 86, 95, 96}},
-		{Name: "StoreNorm[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreNorm", Definition: 0xd49f0c3d00937219, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 37, 39, 40, 42, 55, 69, 73, 86, 95, 96}},
-		{Name: "StoreSum[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreSum", Definition: 0xf70c239a9a51b088, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 43, 55, 69, 95, 96}},
-		{Name: "StoreSum[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreSum", Definition: 0xf70c239a9a51b088, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 43, 55, 69, 95, 96}},
-		{Name: "SumMagnitudes[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumMagnitudes", Definition: 0xc948d146295585d1, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 44, 53, 54, 55, 69, 73, 95}},
-		{Name: "SumMagnitudes[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumMagnitudes", Definition: 0xc948d146295585d1, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 44, 53, 54, 55, 69, 73, 95}},
-		{Name: "SumProducts[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumProducts", Definition: 0x593a541f69cbecb3, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 45, 53, 54, 55, 69, 95}},
-		{Name: "SumProducts[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumProducts", Definition: 0x593a541f69cbecb3, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 45, 53, 54, 55, 69, 95}},
-		{Name: "SumSquares[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumSquares", Definition: 0xd93578e8fabc0f18, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 37, 38, 39, 46, 53, 54, 55, 69, 73, 75, 83, 85, 86, 95}},
-		{Name: "SumSquares[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumSquares", Definition: 0xd93578e8fabc0f18, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 37, 38, 39, 46, 53, 54, 55, 69, 73, 75, 83, 85, 86, 95}},
-		{Name: "Swap[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Swap", Definition: 0x9bf5cd3535dc6a46, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 47, 53, 54, 65}},
-		{Name: "Swap[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Swap", Definition: 0x9bf5cd3535dc6a46, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 47, 53, 54, 65}},
-		{Name: "SwapRows[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SwapRows", Definition: 0xa48d3e7b6d9a0b68, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 29, 48, 49, 62, 63, 67, 95}},
-		{Name: "SwapRows[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SwapRows", Definition: 0xa48d3e7b6d9a0b68, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 29, 48, 49, 62, 63, 67, 95}},
-		{Name: "Update[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Update", Definition: 0x700d2037c844451f, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 21, 52, 65}},
-		{Name: "Update[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Update", Definition: 0x700d2037c844451f, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 21, 52, 65}},
+		{Name: "AddParts[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.AddParts", Definition: 0x8fba6e4a9405f77f, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 14, 27, 28, 53, 54, 69, 82, 95}},
+		{Name: "AddParts[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.AddParts", Definition: 0x8fba6e4a9405f77f, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 14, 27, 28, 53, 54, 69, 82, 95}},
+		{Name: "Assign[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Assign", Definition: 0x9ccf00dd4c6c306c, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{1, 14, 15, 16, 18, 21, 66, 82}},
+		{Name: "Assign[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Assign", Definition: 0x9ccf00dd4c6c306c, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{1, 14, 15, 16, 18, 21, 66, 82}},
+		{Name: "Axpy[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Axpy", Definition: 0x2bb564488705844d, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{2, 14, 53, 54, 66}},
+		{Name: "Axpy[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Axpy", Definition: 0x2bb564488705844d, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{2, 14, 53, 54, 66}},
+		{Name: "Copy[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Copy", Definition: 0x0c41f4137814a10a, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{8, 14, 53, 54, 66}},
+		{Name: "Copy[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Copy", Definition: 0x0c41f4137814a10a, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{8, 14, 53, 54, 66}},
+		{Name: "FactorColumns[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns", Definition: 0x190921717a1e5a70, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 14, 15, 16, 17, 18, 20, 21, 49, 50, 51, 61, 63, 64, 65, 67, 71, 73, 76, 77, 80, 81, 83, 84, 85, 87, 90, 96, 97, 98}},
+		{Name: "FactorColumns[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns", Definition: 0x190921717a1e5a70, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{9, 14, 15, 16, 17, 18, 20, 21, 49, 50, 51, 61, 63, 64, 65, 67, 71, 73, 76, 77, 80, 81, 83, 84, 85, 87, 90, 96, 97, 98}},
+		{Name: "FactorPanelInBlock[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInBlock", Definition: 0xf79129349e113e24, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{3, 4, 5, 6, 7, 10, 14, 68, 70, 74, 76, 78, 79, 81, 85, 86, 98}},
+		{Name: "FactorPanelInBlock[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInBlock", Definition: 0xf79129349e113e24, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{3, 4, 5, 6, 7, 10, 14, 68, 70, 74, 76, 78, 79, 81, 85, 86, 98}},
+		{Name: "FactorPanelInGrid[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInGrid", Definition: 0x2ed8b81f3ba0bbbe, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{3, 4, 5, 6, 7, 11, 14, 15, 16, 18, 29, 30, 62, 68, 70, 74, 75, 76, 78, 79, 81, 85, 86, 98}},
+		{Name: "FactorPanelInGrid[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInGrid", Definition: 0x2ed8b81f3ba0bbbe, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{3, 4, 5, 6, 7, 11, 14, 15, 16, 18, 29, 30, 62, 68, 70, 74, 75, 76, 78, 79, 81, 85, 86, 98}},
+		{Name: "FactorRows[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorRows", Definition: 0x2f37ba5dea939a71, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{12, 14, 15, 16, 18, 67, 72, 73, 76, 80, 81, 85, 90}},
+		{Name: "FactorRows[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FactorRows", Definition: 0x2f37ba5dea939a71, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{12, 14, 15, 16, 18, 67, 72, 73, 76, 80, 81, 85, 90}},
+		{Name: "FindLargest[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FindLargest", Definition: 0xe9786238ce5f3bf2, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{3, 4, 5, 6, 7, 13, 14, 32, 33, 53, 54, 70, 74, 76, 78, 79, 85, 98}},
+		{Name: "FindLargest[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.FindLargest", Definition: 0xe9786238ce5f3bf2, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{3, 4, 5, 6, 7, 13, 14, 32, 33, 53, 54, 70, 74, 76, 78, 79, 85, 98}},
+		{Name: "Mirror[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Mirror", Definition: 0xa8ffe65df290fdd8, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 22, 66}},
+		{Name: "Mirror[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Mirror", Definition: 0xa8ffe65df290fdd8, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 22, 66}},
+		{Name: "MultiplyByThreads[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByThreads", Definition: 0x59e9b66fbc2880de, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 19, 23, 27, 28, 53, 54, 60, 69, 82, 95}},
+		{Name: "MultiplyByThreads[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByThreads", Definition: 0x59e9b66fbc2880de, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 19, 23, 27, 28, 53, 54, 60, 69, 82, 95}},
+		{Name: "MultiplyByWarps[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByWarps", Definition: 0x5f24c0287acf7b51, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 19, 24, 27, 28, 53, 54, 60, 69, 82, 98}},
+		{Name: "MultiplyByWarps[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyByWarps", Definition: 0x5f24c0287acf7b51, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 19, 24, 27, 28, 53, 54, 60, 69, 82, 98}},
+		{Name: "MultiplyColumns[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyColumns", Definition: 0xdd68fd3434b5ac58, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 25, 50, 51, 56, 57, 58, 59, 72}},
+		{Name: "MultiplyColumns[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyColumns", Definition: 0xdd68fd3434b5ac58, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 25, 50, 51, 56, 57, 58, 59, 72}},
+		{Name: "MultiplyTile[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyTile", Definition: 0x2208635dc08f2841, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 17, 18, 20, 26, 49, 50, 51, 63, 64, 71, 83, 84, 91, 92, 93, 94, 96, 97, 98}},
+		{Name: "MultiplyTile[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.MultiplyTile", Definition: 0x2208635dc08f2841, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 17, 18, 20, 26, 49, 50, 51, 63, 64, 71, 83, 84, 91, 92, 93, 94, 96, 97, 98}},
+		{Name: "Rotate[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Rotate", Definition: 0x805a3f60df879e27, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 31, 53, 54, 66}},
+		{Name: "Rotate[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Rotate", Definition: 0x805a3f60df879e27, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 31, 53, 54, 66}},
+		{Name: "Scale[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Scale", Definition: 0x9b10059b6c20d544, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 34, 53, 54, 66, 82}},
+		{Name: "Scale[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Scale", Definition: 0x9b10059b6c20d544, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 34, 53, 54, 66, 82}},
+		{Name: "SolveColumns[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveColumns", Definition: 0xf7f9daacf7506747, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 35, 50, 51, 56, 57, 58, 59, 72}},
+		{Name: "SolveColumns[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveColumns", Definition: 0xf7f9daacf7506747, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 35, 50, 51, 56, 57, 58, 59, 72}},
+		{Name: "SolveTile[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveTile", Definition: 0x607c8c2d7e129680, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 17, 18, 20, 36, 49, 50, 51, 63, 64, 71, 83, 84, 91, 92, 93, 94, 96, 97, 98}},
+		{Name: "SolveTile[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SolveTile", Definition: 0x607c8c2d7e129680, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 17, 18, 20, 36, 49, 50, 51, 63, 64, 71, 83, 84, 91, 92, 93, 94, 96, 97, 98}},
+		{Name: "StoreNorm[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreNorm", Definition: 0xd49f0c3d00937219, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 37, 39, 40, 42, 55, 70, 74, 89, 98, 99}},
+		{Name: "StoreNorm[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreNorm", Definition: 0xd49f0c3d00937219, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 37, 39, 40, 42, 55, 70, 74, 89, 98, 99}},
+		{Name: "StoreSum[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreSum", Definition: 0xf70c239a9a51b088, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 43, 55, 70, 98, 99}},
+		{Name: "StoreSum[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.StoreSum", Definition: 0xf70c239a9a51b088, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 43, 55, 70, 98, 99}},
+		{Name: "SumMagnitudes[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumMagnitudes", Definition: 0xc948d146295585d1, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 44, 53, 54, 55, 70, 74, 98}},
+		{Name: "SumMagnitudes[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumMagnitudes", Definition: 0xc948d146295585d1, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 44, 53, 54, 55, 70, 74, 98}},
+		{Name: "SumProducts[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumProducts", Definition: 0x593a541f69cbecb3, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 45, 53, 54, 55, 70, 98}},
+		{Name: "SumProducts[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumProducts", Definition: 0x593a541f69cbecb3, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 45, 53, 54, 55, 70, 98}},
+		{Name: "SumSquares[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumSquares", Definition: 0xd93578e8fabc0f18, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 32, 33, 37, 38, 39, 46, 53, 54, 55, 70, 74, 76, 85, 88, 89, 98}},
+		{Name: "SumSquares[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SumSquares", Definition: 0xd93578e8fabc0f18, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 32, 33, 37, 38, 39, 46, 53, 54, 55, 70, 74, 76, 85, 88, 89, 98}},
+		{Name: "Swap[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Swap", Definition: 0x9bf5cd3535dc6a46, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 47, 53, 54, 66}},
+		{Name: "Swap[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Swap", Definition: 0x9bf5cd3535dc6a46, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 47, 53, 54, 66}},
+		{Name: "SwapRows[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SwapRows", Definition: 0xa48d3e7b6d9a0b68, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 29, 48, 49, 63, 64, 68, 98}},
+		{Name: "SwapRows[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.SwapRows", Definition: 0xa48d3e7b6d9a0b68, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 29, 48, 49, 63, 64, 68, 98}},
+		{Name: "Update[float32]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Update", Definition: 0x700d2037c844451f, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{14, 15, 16, 18, 21, 52, 66}},
+		{Name: "Update[float64]", Generic: "github.com/weft-gpu/weft/blas/internal/kernels.Update", Definition: 0x700d2037c844451f, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{14, 15, 16, 18, 21, 52, 66}},
 	},
 })
 
@@ -746,6 +751,10 @@ kernel @"Copy[float32]" ("y" []f32, "ys" {i64, i64}, "x" []f32, "xs" {i64, i64},
 
 kernel @"Copy[float64]" ("y" []f64, "ys" {i64, i64}, "x" []f64, "xs" {i64, i64}, "unit" const bool) @"github.com/weft-gpu/weft/blas/internal/kernels.Copy[float64]$kernel"
 
+kernel @"FactorColumns[float32]" ("data" []f32, "a" {i64, i64, i64, i64, i64, i64, i64, i64, i64}, "first" i64, "info" []i64, "readers" []i32) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$kernel" synchronizes bounds 256 2 cooperative "shared memory"
+
+kernel @"FactorColumns[float64]" ("data" []f64, "a" {i64, i64, i64, i64, i64, i64, i64, i64, i64}, "first" i64, "info" []i64, "readers" []i32) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$kernel" synchronizes bounds 256 2 cooperative "shared memory"
+
 kernel @"FactorPanelInBlock[float32]" ("a" []f32, "height" i64, "width" i64, "first" i64, "pivots" []i64, "info" []i64) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInBlock[float32]$kernel" synchronizes cooperative "shared memory"
 
 kernel @"FactorPanelInBlock[float64]" ("a" []f64, "height" i64, "width" i64, "first" i64, "pivots" []i64, "info" []i64) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorPanelInBlock[float64]$kernel" synchronizes cooperative "shared memory"
@@ -757,10 +766,6 @@ kernel @"FactorPanelInGrid[float64]" ("data" []f64, "a" {i64, i64, i64, i64, i64
 kernel @"FactorRows[float32]" ("data" []f32, "a" {i64, i64, i64, i64, i64, i64, i64, i64, i64}, "first" i64, "info" []i64) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorRows[float32]$kernel" synchronizes cooperative "shared memory"
 
 kernel @"FactorRows[float64]" ("data" []f64, "a" {i64, i64, i64, i64, i64, i64, i64, i64, i64}, "first" i64, "info" []i64) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorRows[float64]$kernel" synchronizes cooperative "shared memory"
-
-kernel @"FactorTile[float32]" ("data" []f32, "a" {i64, i64, i64, i64, i64, i64, i64, i64, i64}, "first" i64, "info" []i64) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$kernel" synchronizes cooperative "shared memory"
-
-kernel @"FactorTile[float64]" ("data" []f64, "a" {i64, i64, i64, i64, i64, i64, i64, i64, i64}, "first" i64, "info" []i64) @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$kernel" synchronizes cooperative "shared memory"
 
 kernel @"FindLargest[float32]" ("parts" []{i64, i64}, "r" {i64, i64}, "x" []f32, "xs" {i64, i64}, "unit" const bool) @"github.com/weft-gpu/weft/blas/internal/kernels.FindLargest[float32]$kernel" synchronizes cooperative "shared memory"
 
@@ -2341,6 +2346,21 @@ func @"(github.com/weft-gpu/weft/blas/internal/kernels.Walk).at" (%0 {i64, i64},
 	unreachable :5
 }
 
+func @"(github.com/weft-gpu/weft/kernel.AtomicRef[int32]).Add" (%0 {ptr, i32, i32}, %1 i32) (i32) {
+	%2 ptr = var <{ptr, i32, i32}>
+	store %2, %0
+	%3 ptr = field <{ptr, i32, i32}> #0 %2
+	%4 ptr = load %3
+	%5 ptr = field <{ptr, i32, i32}> #1 %2
+	%6 i32 = load %5
+	%7 ptr = field <{ptr, i32, i32}> #2 %2
+	%8 i32 = load %7
+	%9 bool = ne %4, ptr(0)
+	check "runtime error: invalid memory address or nil pointer dereference" %9
+	%10 i32 = atomic.add %4, %1, %6, %8
+	return %10
+}
+
 func @"github.com/weft-gpu/weft/blas/internal/kernels.AddParts[float32]" (%0 {}, %1 slice, %2 {{i64, i64}, i64, f32, f32}, %3 slice, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.AddParts" {
 	%6 i64 = global.index #0 :2
 	%7 bool = lt.s %6, %5 :4
@@ -2684,6 +2704,584 @@ func @"github.com/weft-gpu/weft/blas/internal/kernels.Copy[float64]" (%0 {}, %1 
 
 func @"github.com/weft-gpu/weft/blas/internal/kernels.Copy[float64]$kernel" (%0 slice, %1 {i64, i64}, %2 slice, %3 {i64, i64}, %4 bool) () decl "github.com/weft-gpu/weft/blas/internal/kernels.Copy" {
 	call @"github.com/weft-gpu/weft/blas/internal/kernels.Copy[float64]" {}(0), %0, %1, %2, %3, %4
+	return
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]" (%0 {}, %1 slice, %2 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %3 i64, %4 slice, %5 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%6 ptr = var <slice> :1
+	store %6, %1 :1
+	%7 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :1
+	store %7, %2 :1
+	%8 ptr = var <ptr> :2
+	%9 ptr = var <ptr> :2
+	%10 ptr = shared <[64][68]f32> i64(1) +uninit :2
+	%11 ptr = shared <[64][33]f32> i64(1) +uninit :2
+	store %8, %10 :2
+	store %9, %11 :2
+	%12 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :3
+	%13 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :3
+	%14 i64 = thread.index #0 :3
+	%15 i64 = thread.index #1 :3
+	%16 i64 = thread.index #2 :3
+	%17 {i64, i64, i64} = make %14, %15, %16 :3
+	%18 i64 = extract #1 %17 :3
+	%19 i64 = mul %18, i64(32) :3
+	%20 i64 = thread.index #0 :3
+	%21 i64 = thread.index #1 :3
+	%22 i64 = thread.index #2 :3
+	%23 {i64, i64, i64} = make %20, %21, %22 :3
+	%24 i64 = extract #0 %23 :3
+	%25 i64 = add %19, %24 :3
+	store %12, %13 :3
+	%26 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #1 %7 :4
+	%27 i64 = load %26 :4
+	%28 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %12 :4
+	store %28, %27 :4
+	%29 ptr = var <[8]f32> :5
+	%30 slice = load %6 :6
+	%31 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :6
+	%32 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$1" %29 :6
+	call @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float32]" %0, %30, %31, %32 :6
+	%33 ptr = load %8 :11
+	%34 slice = load %6 :11
+	%35 ptr = var <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> :11
+	%36 ptr = field <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> #0 %35 :11
+	%37 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %12 :11
+	store %36, %37 :11
+	%38 {{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool} = load %35 :11
+	call @"(*github.com/weft-gpu/weft/blas/internal/kernels.tile[float32]).load" %33, %0, %34, %38, bool(0) :11
+	%39 slice = load %6 :12
+	%40 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :12
+	%41 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$2" %9, %29 :12
+	call @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float32]" %0, %39, %40, %41 :12
+	sync :13
+	%42 bool = eq %25, i64(0) :14
+	%43 bool = if L0 %42 :14 {
+		%44 i64 = div.s %3, i64(64) :14
+		%45 ptr = extract #0 %5 :14
+		%46 i64 = extract #1 %5 :14
+		%47 bool = lt.u %44, %46 :14
+		check "runtime error: index out of range [%d]%[ with length %d%]" %47, %44, %46 :14
+		%48 ptr = index <i32> %45, %44 :14
+		%49 {ptr, i32, i32} = call @"github.com/weft-gpu/weft/kernel.Atomic[int32]" %48, i32(3), i32(1) :14
+		%50 i32 = call @"(github.com/weft-gpu/weft/kernel.AtomicRef[int32]).Add" %49, i32(1) :14
+		%51 i64 = sext %50 :14
+		%52 i64 = grid.dim #0 :14
+		%53 i64 = grid.dim #1 :14
+		%54 i64 = grid.dim #2 :14
+		%55 {i64, i64, i64} = make %52, %53, %54 :14
+		%56 i64 = extract #0 %55 :14
+		%57 i64 = sub %56, i64(1) :14
+		%58 bool = eq %51, %57 :14
+		break L0 %58 :14
+	} else {
+		break L0 bool(0) :14
+	}
+	%59 ptr = load %8 :15
+	%60 ptr = load %9 :15
+	%61 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #1 %7 :15
+	%62 i64 = load %61 :15
+	%63 i64 = call @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float32]" %0, %59, %60, %62 :15
+	%64 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #1 %7 :15
+	%65 i64 = load %64 :15
+	%66 bool = lt.s %63, %65 :15
+	if L1 %66 :15 {
+		%67 bool = eq %25, i64(0) :16
+		if L2 %67 :16 {
+			%68 i64 = block.index #0 :16
+			%69 i64 = block.index #1 :16
+			%70 i64 = block.index #2 :16
+			%71 {i64, i64, i64} = make %68, %69, %70 :16
+			%72 i64 = extract #0 %71 :16
+			%73 bool = eq %72, i64(0) :16
+			if L3 %73 :16 {
+				%74 i64 = add %3, %63 :17
+				%75 i64 = string "blas.Cholesky: the matrix is not positive definite" :17
+				%76 {i64, i64} = make %75, i64(50) :17
+				call @"github.com/weft-gpu/weft/blas/internal/kernels.report" %4, %74, %76 :17
+				break L2 :17
+			} else {
+				break L2 :16
+			}
+			unreachable :16
+		} else {
+			break L2 :16
+		}
+		return :19
+	} else {
+		%77 ptr = var <ptr> :21
+		%78 ptr = shared <[64]f32> i64(1) +uninit :21
+		store %77, %78 :21
+		%79 bool = lt.s %25, i64(64) :22
+		if L4 %79 :22 {
+			%80 ptr = load %8 :23
+			%81 ptr = load %8 :23
+			%82 bool = ne %81, ptr(0) :23
+			check "runtime error: invalid memory address or nil pointer dereference" %82 :23
+			%83 bool = lt.u %25, i64(64) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %83, %25, i64(64) :23
+			%84 ptr = index <[68]f32> %81, %25 :23
+			%85 bool = lt.u %25, i64(68) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %85, %25, i64(68) :23
+			%86 ptr = index <f32> %84, %25 :23
+			%87 f32 = load %86 :23
+			%88 f32 = call @"github.com/weft-gpu/weft/blas/internal/kernels.sqrt[float32]" %87 :23
+			%89 bool = ne %80, ptr(0) :23
+			check "runtime error: invalid memory address or nil pointer dereference" %89 :23
+			%90 bool = lt.u %25, i64(64) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %90, %25, i64(64) :23
+			%91 ptr = index <[68]f32> %80, %25 :23
+			%92 bool = lt.u %25, i64(68) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %92, %25, i64(68) :23
+			%93 ptr = index <f32> %91, %25 :23
+			store %93, %88 :23
+			%94 ptr = load %77 :24
+			%95 ptr = load %8 :24
+			%96 bool = ne %95, ptr(0) :24
+			check "runtime error: invalid memory address or nil pointer dereference" %96 :24
+			%97 bool = lt.u %25, i64(64) :24
+			check "runtime error: index out of range [%d]%[ with length %d%]" %97, %25, i64(64) :24
+			%98 ptr = index <[68]f32> %95, %25 :24
+			%99 bool = lt.u %25, i64(68) :24
+			check "runtime error: index out of range [%d]%[ with length %d%]" %99, %25, i64(68) :24
+			%100 ptr = index <f32> %98, %25 :24
+			%101 f32 = load %100 :24
+			%102 f32 = fdiv f32(1), %101 :24
+			%103 bool = ne %94, ptr(0) :24
+			check "runtime error: invalid memory address or nil pointer dereference" %103 :24
+			%104 bool = lt.u %25, i64(64) :24
+			check "runtime error: index out of range [%d]%[ with length %d%]" %104, %25, i64(64) :24
+			%105 ptr = index <f32> %94, %25 :24
+			store %105, %102 :24
+			break L4 :24
+		} else {
+			break L4 :22
+		}
+		%106 i32 = synccount %43 :26
+		%107 i64 = zext %106 :26
+		%108 bool = lt.s i64(0), %107 :26
+		%109 slice = load %6 :27
+		%110 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :27
+		%111 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$3" %9, %77 :27
+		call @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float32]" %0, %109, %110, %111 :27
+		if L5 %108 :27 {
+			%112 ptr = var <[8][2]f32> :33
+			%113 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$4" %12, %8, %77, %6, %7 :33
+			call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float32]).each" %112, %0, %113 :33
+			break L5 :33
+		} else {
+			break L5 :27
+		}
+		return :27
+	}
+	unreachable :27
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$1" (%0 ptr, %1 i64, %2 i64, %3 i64, %4 ptr) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%5 bool = eq %4, ptr(0) :7
+	%6 bool = xor %5, bool(1) :7
+	if L0 %6 :7 {
+		%7 bool = ne %4, ptr(0) :8
+		check "runtime error: invalid memory address or nil pointer dereference" %7 :8
+		%8 f32 = load %4 :8
+		%9 bool = lt.u %1, i64(8) :8
+		check "runtime error: index out of range [%d]%[ with length %d%]" %9, %1, i64(8) :8
+		%10 ptr = index <f32> %0, %1 :8
+		store %10, %8 :8
+		break L0 :8
+	} else {
+		break L0 :7
+	}
+	return :7
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$2" (%0 ptr, %1 ptr, %2 i64, %3 i64, %4 i64, %5 ptr) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%6 ptr = load %0 :12
+	%7 bool = lt.u %2, i64(8) :12
+	check "runtime error: index out of range [%d]%[ with length %d%]" %7, %2, i64(8) :12
+	%8 ptr = index <f32> %1, %2 :12
+	%9 f32 = load %8 :12
+	%10 bool = ne %6, ptr(0) :12
+	check "runtime error: invalid memory address or nil pointer dereference" %10 :12
+	%11 bool = lt.u %4, i64(64) :12
+	check "runtime error: index out of range [%d]%[ with length %d%]" %11, %4, i64(64) :12
+	%12 ptr = index <[33]f32> %6, %4 :12
+	%13 bool = lt.u %3, i64(33) :12
+	check "runtime error: index out of range [%d]%[ with length %d%]" %13, %3, i64(33) :12
+	%14 ptr = index <f32> %12, %3 :12
+	store %14, %9 :12
+	return :12
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$3" (%0 ptr, %1 ptr, %2 i64, %3 i64, %4 i64, %5 ptr) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%6 bool = eq %5, ptr(0) :28
+	%7 bool = xor %6, bool(1) :28
+	if L0 %7 :28 {
+		%8 ptr = load %0 :29
+		%9 bool = ne %8, ptr(0) :29
+		check "runtime error: invalid memory address or nil pointer dereference" %9 :29
+		%10 bool = lt.u %4, i64(64) :29
+		check "runtime error: index out of range [%d]%[ with length %d%]" %10, %4, i64(64) :29
+		%11 ptr = index <[33]f32> %8, %4 :29
+		%12 bool = lt.u %3, i64(33) :29
+		check "runtime error: index out of range [%d]%[ with length %d%]" %12, %3, i64(33) :29
+		%13 ptr = index <f32> %11, %3 :29
+		%14 f32 = load %13 :29
+		%15 ptr = load %1 :29
+		%16 bool = ne %15, ptr(0) :29
+		check "runtime error: invalid memory address or nil pointer dereference" %16 :29
+		%17 bool = lt.u %4, i64(64) :29
+		check "runtime error: index out of range [%d]%[ with length %d%]" %17, %4, i64(64) :29
+		%18 ptr = index <f32> %15, %4 :29
+		%19 f32 = load %18 :29
+		%20 f32 = fmul %14, %19 :29
+		%21 bool = ne %5, ptr(0) :29
+		check "runtime error: invalid memory address or nil pointer dereference" %21 :29
+		store %5, %20 :29
+		break L0 :29
+	} else {
+		break L0 :28
+	}
+	return :28
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$4" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 i64, %7 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%8 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :34
+	%9 i64, %10 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).element" %8, %6, %7 :34
+	%11 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :34
+	%12 bool = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).has" %11, %9, %10 :34
+	if L0 %12 :34 {
+		%13 ptr = load %1 :35
+		%14 bool = ne %13, ptr(0) :35
+		check "runtime error: invalid memory address or nil pointer dereference" %14 :35
+		%15 bool = lt.u %10, i64(64) :35
+		check "runtime error: index out of range [%d]%[ with length %d%]" %15, %10, i64(64) :35
+		%16 ptr = index <[68]f32> %13, %10 :35
+		%17 bool = lt.u %9, i64(68) :35
+		check "runtime error: index out of range [%d]%[ with length %d%]" %17, %9, i64(68) :35
+		%18 ptr = index <f32> %16, %9 :35
+		%19 f32 = load %18 :35
+		%20 bool = ne %9, %10 :36
+		%21 f32 = if L1 %20 :36 {
+			%22 ptr = load %2 :37
+			%23 bool = ne %22, ptr(0) :37
+			check "runtime error: invalid memory address or nil pointer dereference" %23 :37
+			%24 bool = lt.u %10, i64(64) :37
+			check "runtime error: index out of range [%d]%[ with length %d%]" %24, %10, i64(64) :37
+			%25 ptr = index <f32> %22, %10 :37
+			%26 f32 = load %25 :37
+			%27 f32 = fmul %19, %26 :37
+			break L1 %27 :37
+		} else {
+			break L1 %19 :36
+		}
+		%28 slice = load %3 :39
+		%29 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %4 :39
+		%30 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).at" %29, %9, %10, {bool, bool, bool, bool}(0) :39
+		%31 ptr = extract #0 %28 :39
+		%32 i64 = extract #1 %28 :39
+		%33 bool = lt.u %30, %32 :39
+		check "runtime error: index out of range [%d]%[ with length %d%]" %33, %30, %32 :39
+		%34 ptr = index <f32> %31, %30 :39
+		store %34, %21 :39
+		break L0 :39
+	} else {
+		break L0 :34
+	}
+	return :34
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]$kernel" (%0 slice, %1 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %2 i64, %3 slice, %4 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	call @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float32]" {}(0), %0, %1, %2, %3, %4
+	return
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]" (%0 {}, %1 slice, %2 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %3 i64, %4 slice, %5 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%6 ptr = var <slice> :1
+	store %6, %1 :1
+	%7 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :1
+	store %7, %2 :1
+	%8 ptr = var <ptr> :2
+	%9 ptr = var <ptr> :2
+	%10 ptr = shared <[64][68]f64> i64(1) +uninit :2
+	%11 ptr = shared <[64][33]f64> i64(1) +uninit :2
+	store %8, %10 :2
+	store %9, %11 :2
+	%12 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :3
+	%13 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :3
+	%14 i64 = thread.index #0 :3
+	%15 i64 = thread.index #1 :3
+	%16 i64 = thread.index #2 :3
+	%17 {i64, i64, i64} = make %14, %15, %16 :3
+	%18 i64 = extract #1 %17 :3
+	%19 i64 = mul %18, i64(32) :3
+	%20 i64 = thread.index #0 :3
+	%21 i64 = thread.index #1 :3
+	%22 i64 = thread.index #2 :3
+	%23 {i64, i64, i64} = make %20, %21, %22 :3
+	%24 i64 = extract #0 %23 :3
+	%25 i64 = add %19, %24 :3
+	store %12, %13 :3
+	%26 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #1 %7 :4
+	%27 i64 = load %26 :4
+	%28 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %12 :4
+	store %28, %27 :4
+	%29 ptr = var <[8]f64> :5
+	%30 slice = load %6 :6
+	%31 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :6
+	%32 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$1" %29 :6
+	call @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float64]" %0, %30, %31, %32 :6
+	%33 ptr = load %8 :11
+	%34 slice = load %6 :11
+	%35 ptr = var <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> :11
+	%36 ptr = field <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> #0 %35 :11
+	%37 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %12 :11
+	store %36, %37 :11
+	%38 {{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool} = load %35 :11
+	call @"(*github.com/weft-gpu/weft/blas/internal/kernels.tile[float64]).load" %33, %0, %34, %38, bool(0) :11
+	%39 slice = load %6 :12
+	%40 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :12
+	%41 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$2" %9, %29 :12
+	call @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float64]" %0, %39, %40, %41 :12
+	sync :13
+	%42 bool = eq %25, i64(0) :14
+	%43 bool = if L0 %42 :14 {
+		%44 i64 = div.s %3, i64(64) :14
+		%45 ptr = extract #0 %5 :14
+		%46 i64 = extract #1 %5 :14
+		%47 bool = lt.u %44, %46 :14
+		check "runtime error: index out of range [%d]%[ with length %d%]" %47, %44, %46 :14
+		%48 ptr = index <i32> %45, %44 :14
+		%49 {ptr, i32, i32} = call @"github.com/weft-gpu/weft/kernel.Atomic[int32]" %48, i32(3), i32(1) :14
+		%50 i32 = call @"(github.com/weft-gpu/weft/kernel.AtomicRef[int32]).Add" %49, i32(1) :14
+		%51 i64 = sext %50 :14
+		%52 i64 = grid.dim #0 :14
+		%53 i64 = grid.dim #1 :14
+		%54 i64 = grid.dim #2 :14
+		%55 {i64, i64, i64} = make %52, %53, %54 :14
+		%56 i64 = extract #0 %55 :14
+		%57 i64 = sub %56, i64(1) :14
+		%58 bool = eq %51, %57 :14
+		break L0 %58 :14
+	} else {
+		break L0 bool(0) :14
+	}
+	%59 ptr = load %8 :15
+	%60 ptr = load %9 :15
+	%61 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #1 %7 :15
+	%62 i64 = load %61 :15
+	%63 i64 = call @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float64]" %0, %59, %60, %62 :15
+	%64 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #1 %7 :15
+	%65 i64 = load %64 :15
+	%66 bool = lt.s %63, %65 :15
+	if L1 %66 :15 {
+		%67 bool = eq %25, i64(0) :16
+		if L2 %67 :16 {
+			%68 i64 = block.index #0 :16
+			%69 i64 = block.index #1 :16
+			%70 i64 = block.index #2 :16
+			%71 {i64, i64, i64} = make %68, %69, %70 :16
+			%72 i64 = extract #0 %71 :16
+			%73 bool = eq %72, i64(0) :16
+			if L3 %73 :16 {
+				%74 i64 = add %3, %63 :17
+				%75 i64 = string "blas.Cholesky: the matrix is not positive definite" :17
+				%76 {i64, i64} = make %75, i64(50) :17
+				call @"github.com/weft-gpu/weft/blas/internal/kernels.report" %4, %74, %76 :17
+				break L2 :17
+			} else {
+				break L2 :16
+			}
+			unreachable :16
+		} else {
+			break L2 :16
+		}
+		return :19
+	} else {
+		%77 ptr = var <ptr> :21
+		%78 ptr = shared <[64]f64> i64(1) +uninit :21
+		store %77, %78 :21
+		%79 bool = lt.s %25, i64(64) :22
+		if L4 %79 :22 {
+			%80 ptr = load %8 :23
+			%81 ptr = load %8 :23
+			%82 bool = ne %81, ptr(0) :23
+			check "runtime error: invalid memory address or nil pointer dereference" %82 :23
+			%83 bool = lt.u %25, i64(64) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %83, %25, i64(64) :23
+			%84 ptr = index <[68]f64> %81, %25 :23
+			%85 bool = lt.u %25, i64(68) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %85, %25, i64(68) :23
+			%86 ptr = index <f64> %84, %25 :23
+			%87 f64 = load %86 :23
+			%88 f64 = call @"github.com/weft-gpu/weft/blas/internal/kernels.sqrt[float64]" %87 :23
+			%89 bool = ne %80, ptr(0) :23
+			check "runtime error: invalid memory address or nil pointer dereference" %89 :23
+			%90 bool = lt.u %25, i64(64) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %90, %25, i64(64) :23
+			%91 ptr = index <[68]f64> %80, %25 :23
+			%92 bool = lt.u %25, i64(68) :23
+			check "runtime error: index out of range [%d]%[ with length %d%]" %92, %25, i64(68) :23
+			%93 ptr = index <f64> %91, %25 :23
+			store %93, %88 :23
+			%94 ptr = load %77 :24
+			%95 ptr = load %8 :24
+			%96 bool = ne %95, ptr(0) :24
+			check "runtime error: invalid memory address or nil pointer dereference" %96 :24
+			%97 bool = lt.u %25, i64(64) :24
+			check "runtime error: index out of range [%d]%[ with length %d%]" %97, %25, i64(64) :24
+			%98 ptr = index <[68]f64> %95, %25 :24
+			%99 bool = lt.u %25, i64(68) :24
+			check "runtime error: index out of range [%d]%[ with length %d%]" %99, %25, i64(68) :24
+			%100 ptr = index <f64> %98, %25 :24
+			%101 f64 = load %100 :24
+			%102 f64 = fdiv f64(1), %101 :24
+			%103 bool = ne %94, ptr(0) :24
+			check "runtime error: invalid memory address or nil pointer dereference" %103 :24
+			%104 bool = lt.u %25, i64(64) :24
+			check "runtime error: index out of range [%d]%[ with length %d%]" %104, %25, i64(64) :24
+			%105 ptr = index <f64> %94, %25 :24
+			store %105, %102 :24
+			break L4 :24
+		} else {
+			break L4 :22
+		}
+		%106 i32 = synccount %43 :26
+		%107 i64 = zext %106 :26
+		%108 bool = lt.s i64(0), %107 :26
+		%109 slice = load %6 :27
+		%110 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %7 :27
+		%111 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$3" %9, %77 :27
+		call @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float64]" %0, %109, %110, %111 :27
+		if L5 %108 :27 {
+			%112 ptr = var <[8][2]f64> :33
+			%113 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$4" %12, %8, %77, %6, %7 :33
+			call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float64]).each" %112, %0, %113 :33
+			break L5 :33
+		} else {
+			break L5 :27
+		}
+		return :27
+	}
+	unreachable :27
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$1" (%0 ptr, %1 i64, %2 i64, %3 i64, %4 ptr) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%5 bool = eq %4, ptr(0) :7
+	%6 bool = xor %5, bool(1) :7
+	if L0 %6 :7 {
+		%7 bool = ne %4, ptr(0) :8
+		check "runtime error: invalid memory address or nil pointer dereference" %7 :8
+		%8 f64 = load %4 :8
+		%9 bool = lt.u %1, i64(8) :8
+		check "runtime error: index out of range [%d]%[ with length %d%]" %9, %1, i64(8) :8
+		%10 ptr = index <f64> %0, %1 :8
+		store %10, %8 :8
+		break L0 :8
+	} else {
+		break L0 :7
+	}
+	return :7
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$2" (%0 ptr, %1 ptr, %2 i64, %3 i64, %4 i64, %5 ptr) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%6 ptr = load %0 :12
+	%7 bool = lt.u %2, i64(8) :12
+	check "runtime error: index out of range [%d]%[ with length %d%]" %7, %2, i64(8) :12
+	%8 ptr = index <f64> %1, %2 :12
+	%9 f64 = load %8 :12
+	%10 bool = ne %6, ptr(0) :12
+	check "runtime error: invalid memory address or nil pointer dereference" %10 :12
+	%11 bool = lt.u %4, i64(64) :12
+	check "runtime error: index out of range [%d]%[ with length %d%]" %11, %4, i64(64) :12
+	%12 ptr = index <[33]f64> %6, %4 :12
+	%13 bool = lt.u %3, i64(33) :12
+	check "runtime error: index out of range [%d]%[ with length %d%]" %13, %3, i64(33) :12
+	%14 ptr = index <f64> %12, %3 :12
+	store %14, %9 :12
+	return :12
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$3" (%0 ptr, %1 ptr, %2 i64, %3 i64, %4 i64, %5 ptr) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%6 bool = eq %5, ptr(0) :28
+	%7 bool = xor %6, bool(1) :28
+	if L0 %7 :28 {
+		%8 ptr = load %0 :29
+		%9 bool = ne %8, ptr(0) :29
+		check "runtime error: invalid memory address or nil pointer dereference" %9 :29
+		%10 bool = lt.u %4, i64(64) :29
+		check "runtime error: index out of range [%d]%[ with length %d%]" %10, %4, i64(64) :29
+		%11 ptr = index <[33]f64> %8, %4 :29
+		%12 bool = lt.u %3, i64(33) :29
+		check "runtime error: index out of range [%d]%[ with length %d%]" %12, %3, i64(33) :29
+		%13 ptr = index <f64> %11, %3 :29
+		%14 f64 = load %13 :29
+		%15 ptr = load %1 :29
+		%16 bool = ne %15, ptr(0) :29
+		check "runtime error: invalid memory address or nil pointer dereference" %16 :29
+		%17 bool = lt.u %4, i64(64) :29
+		check "runtime error: index out of range [%d]%[ with length %d%]" %17, %4, i64(64) :29
+		%18 ptr = index <f64> %15, %4 :29
+		%19 f64 = load %18 :29
+		%20 f64 = fmul %14, %19 :29
+		%21 bool = ne %5, ptr(0) :29
+		check "runtime error: invalid memory address or nil pointer dereference" %21 :29
+		store %5, %20 :29
+		break L0 :29
+	} else {
+		break L0 :28
+	}
+	return :28
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$4" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 ptr, %6 i64, %7 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	%8 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :34
+	%9 i64, %10 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).element" %8, %6, %7 :34
+	%11 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %0 :34
+	%12 bool = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).has" %11, %9, %10 :34
+	if L0 %12 :34 {
+		%13 ptr = load %1 :35
+		%14 bool = ne %13, ptr(0) :35
+		check "runtime error: invalid memory address or nil pointer dereference" %14 :35
+		%15 bool = lt.u %10, i64(64) :35
+		check "runtime error: index out of range [%d]%[ with length %d%]" %15, %10, i64(64) :35
+		%16 ptr = index <[68]f64> %13, %10 :35
+		%17 bool = lt.u %9, i64(68) :35
+		check "runtime error: index out of range [%d]%[ with length %d%]" %17, %9, i64(68) :35
+		%18 ptr = index <f64> %16, %9 :35
+		%19 f64 = load %18 :35
+		%20 bool = ne %9, %10 :36
+		%21 f64 = if L1 %20 :36 {
+			%22 ptr = load %2 :37
+			%23 bool = ne %22, ptr(0) :37
+			check "runtime error: invalid memory address or nil pointer dereference" %23 :37
+			%24 bool = lt.u %10, i64(64) :37
+			check "runtime error: index out of range [%d]%[ with length %d%]" %24, %10, i64(64) :37
+			%25 ptr = index <f64> %22, %10 :37
+			%26 f64 = load %25 :37
+			%27 f64 = fmul %19, %26 :37
+			break L1 %27 :37
+		} else {
+			break L1 %19 :36
+		}
+		%28 slice = load %3 :39
+		%29 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %4 :39
+		%30 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).at" %29, %9, %10, {bool, bool, bool, bool}(0) :39
+		%31 ptr = extract #0 %28 :39
+		%32 i64 = extract #1 %28 :39
+		%33 bool = lt.u %30, %32 :39
+		check "runtime error: index out of range [%d]%[ with length %d%]" %33, %30, %32 :39
+		%34 ptr = index <f64> %31, %30 :39
+		store %34, %21 :39
+		break L0 :39
+	} else {
+		break L0 :34
+	}
+	return :34
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]$kernel" (%0 slice, %1 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %2 i64, %3 slice, %4 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns" {
+	call @"github.com/weft-gpu/weft/blas/internal/kernels.FactorColumns[float64]" {}(0), %0, %1, %2, %3, %4
 	return
 }
 
@@ -4332,576 +4930,6 @@ func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorRows[float64]$1" (%0
 
 func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorRows[float64]$kernel" (%0 slice, %1 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %2 i64, %3 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorRows" {
 	call @"github.com/weft-gpu/weft/blas/internal/kernels.FactorRows[float64]" {}(0), %0, %1, %2, %3
-	return
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]" (%0 {}, %1 slice, %2 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %3 i64, %4 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%5 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :1
-	store %5, %2 :1
-	%6 ptr = var <ptr> :2
-	%7 ptr = shared <[64][68]f32> i64(1) +uninit :2
-	store %6, %7 :2
-	%8 ptr = load %6 :3
-	%9 ptr = var <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> :3
-	%10 ptr = field <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> #0 %9 :3
-	%11 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :3
-	store %10, %11 :3
-	%12 {{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool} = load %9 :3
-	call @"(*github.com/weft-gpu/weft/blas/internal/kernels.tile[float32]).load" %8, %0, %1, %12, bool(0) :3
-	sync :4
-	%13 ptr = var <[8][2]f32> :5
-	%14 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$1" %6 :6
-	call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float32]).each" %13, %0, %14 :6
-	%15 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %5 :7
-	%16 i64 = load %15 :7
-	%17 i64 = min.s %16, i64(64) :7
-	%18 bool = lt.s i64(0), %17 :7
-	if L0 %18 :7 {
-		loop L1 i64(0) :7 (%19 i64) {
-			%20 ptr = var <i64> :7
-			store %20, %19 :7
-			%21 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$2" %20, %6 :8
-			call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float32]).each" %13, %0, %21 :8
-			sync :13
-			%22 ptr = var <ptr> :14
-			%23 ptr = load %6 :14
-			%24 i64 = load %20 :14
-			%25 bool = ne %23, ptr(0) :14
-			check "runtime error: invalid memory address or nil pointer dereference" %25 :14
-			%26 bool = lt.u %24, i64(64) :14
-			check "runtime error: index out of range [%d]%[ with length %d%]" %26, %24, i64(64) :14
-			%27 ptr = index <[68]f32> %23, %24 :14
-			store %22, %27 :14
-			%28 ptr = load %22 :15
-			%29 i64 = load %20 :15
-			%30 bool = ne %28, ptr(0) :15
-			check "runtime error: invalid memory address or nil pointer dereference" %30 :15
-			%31 bool = lt.u %29, i64(68) :15
-			check "runtime error: index out of range [%d]%[ with length %d%]" %31, %29, i64(68) :15
-			%32 ptr = index <f32> %28, %29 :15
-			%33 f32 = load %32 :15
-			%34 bool = flt f32(0), %33 :15
-			if L2 %34 :15 {
-				%35 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$3" %22, %20 :21
-				call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float32]).each" %13, %0, %35 :21
-				%36 i64 = add %19, i64(1) :21
-				%37 bool = lt.s %36, %17 :21
-				if L3 %37 :21 {
-					continue L1 %36 :21
-				} else {
-					break L0 :21
-				}
-				unreachable :21
-			} else {
-				%38 i64 = thread.index #0 :16
-				%39 i64 = thread.index #1 :16
-				%40 i64 = thread.index #2 :16
-				%41 {i64, i64, i64} = make %38, %39, %40 :16
-				%42 i64 = extract #0 %41 :16
-				%43 i64 = extract #0 {i64, i64, i64}(0) :16
-				%44 bool = eq %42, %43 :16
-				%45 i64 = extract #1 %41 :16
-				%46 i64 = extract #1 {i64, i64, i64}(0) :16
-				%47 bool = eq %45, %46 :16
-				%48 bool = and %44, %47 :16
-				%49 i64 = extract #2 %41 :16
-				%50 i64 = extract #2 {i64, i64, i64}(0) :16
-				%51 bool = eq %49, %50 :16
-				%52 bool = and %48, %51 :16
-				if L4 %52 :16 {
-					%53 i64 = load %20 :17
-					%54 i64 = add %3, %53 :17
-					%55 i64 = string "blas.Cholesky: the matrix is not positive definite" :17
-					%56 {i64, i64} = make %55, i64(50) :17
-					call @"github.com/weft-gpu/weft/blas/internal/kernels.report" %4, %54, %56 :17
-					break L4 :17
-				} else {
-					break L4 :16
-				}
-				return :19
-			}
-			unreachable :19
-		}
-		unreachable :19
-	} else {
-		break L0 :7
-	}
-	%57 ptr = shared <[64]f32> i64(1) +uninit :23
-	%58 i64 = thread.index #0 :24
-	%59 i64 = thread.index #1 :24
-	%60 i64 = thread.index #2 :24
-	%61 {i64, i64, i64} = make %58, %59, %60 :24
-	%62 i64 = extract #1 %61 :24
-	%63 i64 = mul %62, i64(32) :24
-	%64 i64 = thread.index #0 :24
-	%65 i64 = thread.index #1 :24
-	%66 i64 = thread.index #2 :24
-	%67 {i64, i64, i64} = make %64, %65, %66 :24
-	%68 i64 = extract #0 %67 :24
-	%69 i64 = add %63, %68 :24
-	%70 bool = lt.s %69, i64(64) :24
-	if L5 %70 :24 {
-		%71 ptr = load %6 :25
-		%72 bool = ne %71, ptr(0) :25
-		check "runtime error: invalid memory address or nil pointer dereference" %72 :25
-		%73 bool = lt.u %69, i64(64) :25
-		check "runtime error: index out of range [%d]%[ with length %d%]" %73, %69, i64(64) :25
-		%74 ptr = index <[68]f32> %71, %69 :25
-		%75 bool = lt.u %69, i64(68) :25
-		check "runtime error: index out of range [%d]%[ with length %d%]" %75, %69, i64(68) :25
-		%76 ptr = index <f32> %74, %69 :25
-		%77 f32 = load %76 :25
-		%78 f32 = call @"github.com/weft-gpu/weft/blas/internal/kernels.sqrt[float32]" %77 :25
-		%79 bool = ne %57, ptr(0) :25
-		check "runtime error: invalid memory address or nil pointer dereference" %79 :25
-		%80 bool = lt.u %69, i64(64) :25
-		check "runtime error: index out of range [%d]%[ with length %d%]" %80, %69, i64(64) :25
-		%81 ptr = index <f32> %57, %69 :25
-		store %81, %78 :25
-		break L5 :25
-	} else {
-		break L5 :24
-	}
-	sync :27
-	%82 i64 = thread.index #0 :28
-	%83 i64 = thread.index #1 :28
-	%84 i64 = thread.index #2 :28
-	%85 {i64, i64, i64} = make %82, %83, %84 :28
-	%86 i64 = extract #1 %85 :28
-	loop L6 %86 :28 (%87 i64) {
-		%88 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %5 :28
-		%89 i64 = load %88 :28
-		%90 i64 = min.s %89, i64(64) :28
-		%91 bool = lt.s %87, %90 :28
-		if L7 %91 :28 {
-			%92 i64 = thread.index #0 :29
-			%93 i64 = thread.index #1 :29
-			%94 i64 = thread.index #2 :29
-			%95 {i64, i64, i64} = make %92, %93, %94 :29
-			%96 i64 = extract #0 %95 :29
-			loop L8 %96 :29 (%97 i64) {
-				%98 bool = lt.s %97, i64(64) :29
-				if L9 %98 :29 {
-					%99 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :30
-					%100 i64, %101 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).element" %99, %97, %87 :30
-					%102 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :30
-					%103 bool = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).has" %102, %100, %101 :30
-					if L10 %103 :30 {
-						%104 bool = ne %57, ptr(0) :31
-						check "runtime error: invalid memory address or nil pointer dereference" %104 :31
-						%105 bool = lt.u %101, i64(64) :31
-						check "runtime error: index out of range [%d]%[ with length %d%]" %105, %101, i64(64) :31
-						%106 ptr = index <f32> %57, %101 :31
-						%107 f32 = load %106 :31
-						%108 bool = ne %100, %101 :32
-						%109 f32 = if L11 %108 :32 {
-							%110 ptr = load %6 :33
-							%111 bool = ne %110, ptr(0) :33
-							check "runtime error: invalid memory address or nil pointer dereference" %111 :33
-							%112 bool = lt.u %101, i64(64) :33
-							check "runtime error: index out of range [%d]%[ with length %d%]" %112, %101, i64(64) :33
-							%113 ptr = index <[68]f32> %110, %101 :33
-							%114 bool = lt.u %100, i64(68) :33
-							check "runtime error: index out of range [%d]%[ with length %d%]" %114, %100, i64(68) :33
-							%115 ptr = index <f32> %113, %100 :33
-							%116 f32 = load %115 :33
-							%117 f32 = fdiv %116, %107 :33
-							break L11 %117 :33
-						} else {
-							break L11 %107 :32
-						}
-						%118 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :35
-						%119 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).at" %118, %100, %101, {bool, bool, bool, bool}(0) :35
-						%120 ptr = extract #0 %1 :35
-						%121 i64 = extract #1 %1 :35
-						%122 bool = lt.u %119, %121 :35
-						check "runtime error: index out of range [%d]%[ with length %d%]" %122, %119, %121 :35
-						%123 ptr = index <f32> %120, %119 :35
-						store %123, %109 :35
-						break L10 :35
-					} else {
-						break L10 :30
-					}
-					%124 i64 = add %97, i64(32) :29
-					continue L8 %124 :29
-				} else {
-					break L8 :29
-				}
-				unreachable :29
-			}
-			%125 i64 = add %87, i64(8) :28
-			continue L6 %125 :28
-		} else {
-			break L6 :28
-		}
-		unreachable :28
-	}
-	return :28
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$1" (%0 ptr, %1 ptr, %2 i64, %3 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%4 ptr = load %0 :6
-	%5 bool = ne %4, ptr(0) :6
-	check "runtime error: invalid memory address or nil pointer dereference" %5 :6
-	%6 bool = lt.u %3, i64(64) :6
-	check "runtime error: index out of range [%d]%[ with length %d%]" %6, %3, i64(64) :6
-	%7 ptr = index <[68]f32> %4, %3 :6
-	%8 bool = lt.u %2, i64(68) :6
-	check "runtime error: index out of range [%d]%[ with length %d%]" %8, %2, i64(68) :6
-	%9 ptr = index <f32> %7, %2 :6
-	%10 f32 = load %9 :6
-	%11 bool = ne %1, ptr(0) :6
-	check "runtime error: invalid memory address or nil pointer dereference" %11 :6
-	store %1, %10 :6
-	return :6
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$2" (%0 ptr, %1 ptr, %2 ptr, %3 i64, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%5 i64 = load %0 :9
-	%6 bool = eq %4, %5 :9
-	if L0 %6 :9 {
-		%7 ptr = load %1 :10
-		%8 bool = ne %2, ptr(0) :10
-		check "runtime error: invalid memory address or nil pointer dereference" %8 :10
-		%9 f32 = load %2 :10
-		%10 bool = ne %7, ptr(0) :10
-		check "runtime error: invalid memory address or nil pointer dereference" %10 :10
-		%11 bool = lt.u %4, i64(64) :10
-		check "runtime error: index out of range [%d]%[ with length %d%]" %11, %4, i64(64) :10
-		%12 ptr = index <[68]f32> %7, %4 :10
-		%13 bool = lt.u %3, i64(68) :10
-		check "runtime error: index out of range [%d]%[ with length %d%]" %13, %3, i64(68) :10
-		%14 ptr = index <f32> %12, %3 :10
-		store %14, %9 :10
-		break L0 :10
-	} else {
-		break L0 :9
-	}
-	return :9
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$3" (%0 ptr, %1 ptr, %2 ptr, %3 i64, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%5 ptr = load %0 :21
-	%6 bool = ne %5, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %6 :21
-	%7 bool = lt.u %3, i64(68) :21
-	check "runtime error: index out of range [%d]%[ with length %d%]" %7, %3, i64(68) :21
-	%8 ptr = index <f32> %5, %3 :21
-	%9 f32 = load %8 :21
-	%10 ptr = load %0 :21
-	%11 i64 = load %1 :21
-	%12 bool = ne %10, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %12 :21
-	%13 bool = lt.u %11, i64(68) :21
-	check "runtime error: index out of range [%d]%[ with length %d%]" %13, %11, i64(68) :21
-	%14 ptr = index <f32> %10, %11 :21
-	%15 f32 = load %14 :21
-	%16 f32 = fdiv %9, %15 :21
-	%17 ptr = load %0 :21
-	%18 bool = ne %17, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %18 :21
-	%19 bool = lt.u %4, i64(68) :21
-	check "runtime error: index out of range [%d]%[ with length %d%]" %19, %4, i64(68) :21
-	%20 ptr = index <f32> %17, %4 :21
-	%21 f32 = load %20 :21
-	%22 f32 = fmul %16, %21 :21
-	%23 bool = ne %2, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %23 :21
-	%24 f32 = load %2 :21
-	%25 f32 = fsub %24, %22 :21
-	%26 bool = ne %2, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %26 :21
-	store %2, %25 :21
-	return :21
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]$kernel" (%0 slice, %1 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %2 i64, %3 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	call @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float32]" {}(0), %0, %1, %2, %3
-	return
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]" (%0 {}, %1 slice, %2 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %3 i64, %4 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%5 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :1
-	store %5, %2 :1
-	%6 ptr = var <ptr> :2
-	%7 ptr = shared <[64][68]f64> i64(1) +uninit :2
-	store %6, %7 :2
-	%8 ptr = load %6 :3
-	%9 ptr = var <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> :3
-	%10 ptr = field <{{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool}> #0 %9 :3
-	%11 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :3
-	store %10, %11 :3
-	%12 {{i64, i64, i64, i64, i64, i64, i64, i64, i64}, bool, bool} = load %9 :3
-	call @"(*github.com/weft-gpu/weft/blas/internal/kernels.tile[float64]).load" %8, %0, %1, %12, bool(0) :3
-	sync :4
-	%13 ptr = var <[8][2]f64> :5
-	%14 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$1" %6 :6
-	call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float64]).each" %13, %0, %14 :6
-	%15 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %5 :7
-	%16 i64 = load %15 :7
-	%17 i64 = min.s %16, i64(64) :7
-	%18 bool = lt.s i64(0), %17 :7
-	if L0 %18 :7 {
-		loop L1 i64(0) :7 (%19 i64) {
-			%20 ptr = var <i64> :7
-			store %20, %19 :7
-			%21 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$2" %20, %6 :8
-			call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float64]).each" %13, %0, %21 :8
-			sync :13
-			%22 ptr = var <ptr> :14
-			%23 ptr = load %6 :14
-			%24 i64 = load %20 :14
-			%25 bool = ne %23, ptr(0) :14
-			check "runtime error: invalid memory address or nil pointer dereference" %25 :14
-			%26 bool = lt.u %24, i64(64) :14
-			check "runtime error: index out of range [%d]%[ with length %d%]" %26, %24, i64(64) :14
-			%27 ptr = index <[68]f64> %23, %24 :14
-			store %22, %27 :14
-			%28 ptr = load %22 :15
-			%29 i64 = load %20 :15
-			%30 bool = ne %28, ptr(0) :15
-			check "runtime error: invalid memory address or nil pointer dereference" %30 :15
-			%31 bool = lt.u %29, i64(68) :15
-			check "runtime error: index out of range [%d]%[ with length %d%]" %31, %29, i64(68) :15
-			%32 ptr = index <f64> %28, %29 :15
-			%33 f64 = load %32 :15
-			%34 bool = flt f64(0), %33 :15
-			if L2 %34 :15 {
-				%35 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$3" %22, %20 :21
-				call @"(*github.com/weft-gpu/weft/blas/internal/kernels.share[float64]).each" %13, %0, %35 :21
-				%36 i64 = add %19, i64(1) :21
-				%37 bool = lt.s %36, %17 :21
-				if L3 %37 :21 {
-					continue L1 %36 :21
-				} else {
-					break L0 :21
-				}
-				unreachable :21
-			} else {
-				%38 i64 = thread.index #0 :16
-				%39 i64 = thread.index #1 :16
-				%40 i64 = thread.index #2 :16
-				%41 {i64, i64, i64} = make %38, %39, %40 :16
-				%42 i64 = extract #0 %41 :16
-				%43 i64 = extract #0 {i64, i64, i64}(0) :16
-				%44 bool = eq %42, %43 :16
-				%45 i64 = extract #1 %41 :16
-				%46 i64 = extract #1 {i64, i64, i64}(0) :16
-				%47 bool = eq %45, %46 :16
-				%48 bool = and %44, %47 :16
-				%49 i64 = extract #2 %41 :16
-				%50 i64 = extract #2 {i64, i64, i64}(0) :16
-				%51 bool = eq %49, %50 :16
-				%52 bool = and %48, %51 :16
-				if L4 %52 :16 {
-					%53 i64 = load %20 :17
-					%54 i64 = add %3, %53 :17
-					%55 i64 = string "blas.Cholesky: the matrix is not positive definite" :17
-					%56 {i64, i64} = make %55, i64(50) :17
-					call @"github.com/weft-gpu/weft/blas/internal/kernels.report" %4, %54, %56 :17
-					break L4 :17
-				} else {
-					break L4 :16
-				}
-				return :19
-			}
-			unreachable :19
-		}
-		unreachable :19
-	} else {
-		break L0 :7
-	}
-	%57 ptr = shared <[64]f64> i64(1) +uninit :23
-	%58 i64 = thread.index #0 :24
-	%59 i64 = thread.index #1 :24
-	%60 i64 = thread.index #2 :24
-	%61 {i64, i64, i64} = make %58, %59, %60 :24
-	%62 i64 = extract #1 %61 :24
-	%63 i64 = mul %62, i64(32) :24
-	%64 i64 = thread.index #0 :24
-	%65 i64 = thread.index #1 :24
-	%66 i64 = thread.index #2 :24
-	%67 {i64, i64, i64} = make %64, %65, %66 :24
-	%68 i64 = extract #0 %67 :24
-	%69 i64 = add %63, %68 :24
-	%70 bool = lt.s %69, i64(64) :24
-	if L5 %70 :24 {
-		%71 ptr = load %6 :25
-		%72 bool = ne %71, ptr(0) :25
-		check "runtime error: invalid memory address or nil pointer dereference" %72 :25
-		%73 bool = lt.u %69, i64(64) :25
-		check "runtime error: index out of range [%d]%[ with length %d%]" %73, %69, i64(64) :25
-		%74 ptr = index <[68]f64> %71, %69 :25
-		%75 bool = lt.u %69, i64(68) :25
-		check "runtime error: index out of range [%d]%[ with length %d%]" %75, %69, i64(68) :25
-		%76 ptr = index <f64> %74, %69 :25
-		%77 f64 = load %76 :25
-		%78 f64 = call @"github.com/weft-gpu/weft/blas/internal/kernels.sqrt[float64]" %77 :25
-		%79 bool = ne %57, ptr(0) :25
-		check "runtime error: invalid memory address or nil pointer dereference" %79 :25
-		%80 bool = lt.u %69, i64(64) :25
-		check "runtime error: index out of range [%d]%[ with length %d%]" %80, %69, i64(64) :25
-		%81 ptr = index <f64> %57, %69 :25
-		store %81, %78 :25
-		break L5 :25
-	} else {
-		break L5 :24
-	}
-	sync :27
-	%82 i64 = thread.index #0 :28
-	%83 i64 = thread.index #1 :28
-	%84 i64 = thread.index #2 :28
-	%85 {i64, i64, i64} = make %82, %83, %84 :28
-	%86 i64 = extract #1 %85 :28
-	loop L6 %86 :28 (%87 i64) {
-		%88 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %5 :28
-		%89 i64 = load %88 :28
-		%90 i64 = min.s %89, i64(64) :28
-		%91 bool = lt.s %87, %90 :28
-		if L7 %91 :28 {
-			%92 i64 = thread.index #0 :29
-			%93 i64 = thread.index #1 :29
-			%94 i64 = thread.index #2 :29
-			%95 {i64, i64, i64} = make %92, %93, %94 :29
-			%96 i64 = extract #0 %95 :29
-			loop L8 %96 :29 (%97 i64) {
-				%98 bool = lt.s %97, i64(64) :29
-				if L9 %98 :29 {
-					%99 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :30
-					%100 i64, %101 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).element" %99, %97, %87 :30
-					%102 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :30
-					%103 bool = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).has" %102, %100, %101 :30
-					if L10 %103 :30 {
-						%104 bool = ne %57, ptr(0) :31
-						check "runtime error: invalid memory address or nil pointer dereference" %104 :31
-						%105 bool = lt.u %101, i64(64) :31
-						check "runtime error: index out of range [%d]%[ with length %d%]" %105, %101, i64(64) :31
-						%106 ptr = index <f64> %57, %101 :31
-						%107 f64 = load %106 :31
-						%108 bool = ne %100, %101 :32
-						%109 f64 = if L11 %108 :32 {
-							%110 ptr = load %6 :33
-							%111 bool = ne %110, ptr(0) :33
-							check "runtime error: invalid memory address or nil pointer dereference" %111 :33
-							%112 bool = lt.u %101, i64(64) :33
-							check "runtime error: index out of range [%d]%[ with length %d%]" %112, %101, i64(64) :33
-							%113 ptr = index <[68]f64> %110, %101 :33
-							%114 bool = lt.u %100, i64(68) :33
-							check "runtime error: index out of range [%d]%[ with length %d%]" %114, %100, i64(68) :33
-							%115 ptr = index <f64> %113, %100 :33
-							%116 f64 = load %115 :33
-							%117 f64 = fdiv %116, %107 :33
-							break L11 %117 :33
-						} else {
-							break L11 %107 :32
-						}
-						%118 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %5 :35
-						%119 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).at" %118, %100, %101, {bool, bool, bool, bool}(0) :35
-						%120 ptr = extract #0 %1 :35
-						%121 i64 = extract #1 %1 :35
-						%122 bool = lt.u %119, %121 :35
-						check "runtime error: index out of range [%d]%[ with length %d%]" %122, %119, %121 :35
-						%123 ptr = index <f64> %120, %119 :35
-						store %123, %109 :35
-						break L10 :35
-					} else {
-						break L10 :30
-					}
-					%124 i64 = add %97, i64(32) :29
-					continue L8 %124 :29
-				} else {
-					break L8 :29
-				}
-				unreachable :29
-			}
-			%125 i64 = add %87, i64(8) :28
-			continue L6 %125 :28
-		} else {
-			break L6 :28
-		}
-		unreachable :28
-	}
-	return :28
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$1" (%0 ptr, %1 ptr, %2 i64, %3 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%4 ptr = load %0 :6
-	%5 bool = ne %4, ptr(0) :6
-	check "runtime error: invalid memory address or nil pointer dereference" %5 :6
-	%6 bool = lt.u %3, i64(64) :6
-	check "runtime error: index out of range [%d]%[ with length %d%]" %6, %3, i64(64) :6
-	%7 ptr = index <[68]f64> %4, %3 :6
-	%8 bool = lt.u %2, i64(68) :6
-	check "runtime error: index out of range [%d]%[ with length %d%]" %8, %2, i64(68) :6
-	%9 ptr = index <f64> %7, %2 :6
-	%10 f64 = load %9 :6
-	%11 bool = ne %1, ptr(0) :6
-	check "runtime error: invalid memory address or nil pointer dereference" %11 :6
-	store %1, %10 :6
-	return :6
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$2" (%0 ptr, %1 ptr, %2 ptr, %3 i64, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%5 i64 = load %0 :9
-	%6 bool = eq %4, %5 :9
-	if L0 %6 :9 {
-		%7 ptr = load %1 :10
-		%8 bool = ne %2, ptr(0) :10
-		check "runtime error: invalid memory address or nil pointer dereference" %8 :10
-		%9 f64 = load %2 :10
-		%10 bool = ne %7, ptr(0) :10
-		check "runtime error: invalid memory address or nil pointer dereference" %10 :10
-		%11 bool = lt.u %4, i64(64) :10
-		check "runtime error: index out of range [%d]%[ with length %d%]" %11, %4, i64(64) :10
-		%12 ptr = index <[68]f64> %7, %4 :10
-		%13 bool = lt.u %3, i64(68) :10
-		check "runtime error: index out of range [%d]%[ with length %d%]" %13, %3, i64(68) :10
-		%14 ptr = index <f64> %12, %3 :10
-		store %14, %9 :10
-		break L0 :10
-	} else {
-		break L0 :9
-	}
-	return :9
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$3" (%0 ptr, %1 ptr, %2 ptr, %3 i64, %4 i64) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	%5 ptr = load %0 :21
-	%6 bool = ne %5, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %6 :21
-	%7 bool = lt.u %3, i64(68) :21
-	check "runtime error: index out of range [%d]%[ with length %d%]" %7, %3, i64(68) :21
-	%8 ptr = index <f64> %5, %3 :21
-	%9 f64 = load %8 :21
-	%10 ptr = load %0 :21
-	%11 i64 = load %1 :21
-	%12 bool = ne %10, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %12 :21
-	%13 bool = lt.u %11, i64(68) :21
-	check "runtime error: index out of range [%d]%[ with length %d%]" %13, %11, i64(68) :21
-	%14 ptr = index <f64> %10, %11 :21
-	%15 f64 = load %14 :21
-	%16 f64 = fdiv %9, %15 :21
-	%17 ptr = load %0 :21
-	%18 bool = ne %17, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %18 :21
-	%19 bool = lt.u %4, i64(68) :21
-	check "runtime error: index out of range [%d]%[ with length %d%]" %19, %4, i64(68) :21
-	%20 ptr = index <f64> %17, %4 :21
-	%21 f64 = load %20 :21
-	%22 f64 = fmul %16, %21 :21
-	%23 bool = ne %2, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %23 :21
-	%24 f64 = load %2 :21
-	%25 f64 = fsub %24, %22 :21
-	%26 bool = ne %2, ptr(0) :21
-	check "runtime error: invalid memory address or nil pointer dereference" %26 :21
-	store %2, %25 :21
-	return :21
-}
-
-func @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]$kernel" (%0 slice, %1 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %2 i64, %3 slice) () decl "github.com/weft-gpu/weft/blas/internal/kernels.FactorTile" {
-	call @"github.com/weft-gpu/weft/blas/internal/kernels.FactorTile[float64]" {}(0), %0, %1, %2, %3
 	return
 }
 
@@ -8188,11 +8216,771 @@ func @"github.com/weft-gpu/weft/blas/internal/kernels.dot[float64]" (%0 slice, %
 	return %8 :5
 }
 
+func @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float32]" (%0 {}, %1 ptr, %2 ptr, %3 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/kernels.eliminate" {
+	%4 ptr = var <ptr> :1
+	store %4, %1 :1
+	%5 ptr = var <ptr> :1
+	store %5, %2 :1
+	%6 ptr = var <i64> :2
+	%7 i64 = thread.index #0 :2
+	%8 i64 = thread.index #1 :2
+	%9 i64 = thread.index #2 :2
+	%10 {i64, i64, i64} = make %7, %8, %9 :2
+	%11 i64 = extract #0 %10 :2
+	%12 i64 = thread.index #0 :2
+	%13 i64 = thread.index #1 :2
+	%14 i64 = thread.index #2 :2
+	%15 {i64, i64, i64} = make %12, %13, %14 :2
+	%16 i64 = extract #1 %15 :2
+	store %6, %11 :2
+	%17 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float32]$1" %4, %6, %5 :3
+	%18 ptr = var <[8][3]f32> :5
+	%19 [8][3]f32 = load %18 :6
+	loop L0 i64(-1) :6 (%20 i64) {
+		%21 i64 = add %20, i64(1) :6
+		%22 bool = lt.s %21, i64(8) :6
+		if L1 %22 :6 {
+			%23 i64 = mul %21, i64(8) :7
+			%24 i64 = add %23, %16 :7
+			%25 [3]f32 = callvalue %17, %24 :7
+			%26 bool = lt.u %21, i64(8) :7
+			check "runtime error: index out of range [%d]%[ with length %d%]" %26, %21, i64(8) :7
+			%27 ptr = index <[3]f32> %18, %21 :7
+			store %27, %25 :7
+			continue L0 %21 :7
+		} else {
+			break L0 :6
+		}
+		unreachable :6
+	}
+	%28 [8][3]f32 = load %18 :9
+	loop L2 i64(-1) :9 (%29 i64) {
+		%30 i64 = add %29, i64(1) :9
+		%31 bool = lt.s %30, i64(8) :9
+		if L3 %31 :9 {
+			%32 i64 = mul %30, i64(8) :10
+			loop L4 %32 :10 (%33 i64) {
+				%34 i64 = add %30, i64(1) :10
+				%35 i64 = mul %34, i64(8) :10
+				%36 i64 = min.s %35, %3 :10
+				%37 bool = lt.s %33, %36 :10
+				if L5 %37 :10 {
+					%38 i64 = rem.s %33, i64(8) :11
+					%39 bool = eq %38, %16 :11
+					if L6 %39 :11 {
+						%40 ptr = load %4 :12
+						%41 i64 = load %6 :12
+						%42 ptr = load %4 :12
+						%43 i64 = load %6 :12
+						%44 i64 = add i64(32), %43 :12
+						%45 ptr = load %5 :12
+						%46 i64 = load %6 :12
+						%47 bool = lt.u %30, i64(8) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %47, %30, i64(8) :12
+						%48 ptr = index <[3]f32> %18, %30 :12
+						%49 ptr = index <f32> %48, i64(0) :12
+						%50 f32 = load %49 :12
+						%51 ptr = index <f32> %48, i64(1) :12
+						%52 f32 = load %51 :12
+						%53 ptr = index <f32> %48, i64(2) :12
+						%54 f32 = load %53 :12
+						%55 bool = ne %40, ptr(0) :12
+						check "runtime error: invalid memory address or nil pointer dereference" %55 :12
+						%56 bool = lt.u %33, i64(64) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %56, %33, i64(64) :12
+						%57 ptr = index <[68]f32> %40, %33 :12
+						%58 bool = lt.u %41, i64(68) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %58, %41, i64(68) :12
+						%59 ptr = index <f32> %57, %41 :12
+						store %59, %50 :12
+						%60 bool = ne %42, ptr(0) :12
+						check "runtime error: invalid memory address or nil pointer dereference" %60 :12
+						%61 bool = lt.u %33, i64(64) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %61, %33, i64(64) :12
+						%62 ptr = index <[68]f32> %42, %33 :12
+						%63 bool = lt.u %44, i64(68) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %63, %44, i64(68) :12
+						%64 ptr = index <f32> %62, %44 :12
+						store %64, %52 :12
+						%65 bool = ne %45, ptr(0) :12
+						check "runtime error: invalid memory address or nil pointer dereference" %65 :12
+						%66 bool = lt.u %33, i64(64) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %66, %33, i64(64) :12
+						%67 ptr = index <[33]f32> %45, %33 :12
+						%68 bool = lt.u %46, i64(33) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %68, %46, i64(33) :12
+						%69 ptr = index <f32> %67, %46 :12
+						store %69, %54 :12
+						break L6 :12
+					} else {
+						break L6 :11
+					}
+					sync :14
+					%70 ptr = var <[3]f32> :15
+					%71 ptr = load %4 :15
+					%72 bool = ne %71, ptr(0) :15
+					check "runtime error: invalid memory address or nil pointer dereference" %72 :15
+					%73 bool = lt.u %33, i64(64) :15
+					check "runtime error: index out of range [%d]%[ with length %d%]" %73, %33, i64(64) :15
+					%74 ptr = index <[68]f32> %71, %33 :15
+					%75 bool = lt.u %33, i64(68) :15
+					check "runtime error: index out of range [%d]%[ with length %d%]" %75, %33, i64(68) :15
+					%76 ptr = index <f32> %74, %33 :15
+					%77 f32 = load %76 :15
+					%78 [3]f32 = callvalue %17, %33 :15
+					store %70, %78 :15
+					%79 ptr = var <[8]f32> :16
+					%80 [8]f32 = load %79 :17
+					loop L7 i64(-1) :17 (%81 i64) {
+						%82 i64 = add %81, i64(1) :17
+						%83 bool = lt.s %82, i64(8) :17
+						if L8 %83 :17 {
+							%84 ptr = load %4 :18
+							%85 bool = ne %84, ptr(0) :18
+							check "runtime error: invalid memory address or nil pointer dereference" %85 :18
+							%86 bool = lt.u %33, i64(64) :18
+							check "runtime error: index out of range [%d]%[ with length %d%]" %86, %33, i64(64) :18
+							%87 ptr = index <[68]f32> %84, %33 :18
+							%88 i64 = mul %82, i64(8) :18
+							%89 i64 = add %88, %16 :18
+							%90 bool = lt.u %89, i64(68) :18
+							check "runtime error: index out of range [%d]%[ with length %d%]" %90, %89, i64(68) :18
+							%91 ptr = index <f32> %87, %89 :18
+							%92 f32 = load %91 :18
+							%93 bool = lt.u %82, i64(8) :18
+							check "runtime error: index out of range [%d]%[ with length %d%]" %93, %82, i64(8) :18
+							%94 ptr = index <f32> %79, %82 :18
+							store %94, %92 :18
+							continue L7 %82 :18
+						} else {
+							break L7 :17
+						}
+						unreachable :17
+					}
+					%95 bool = flt f32(7.888609e-31), %77 :20
+					%96 f32 = block L9 :20 {
+						if L10 %95 :20 {
+							%97 bool = flt %77, f32(1.2676506e+30) :20
+							if L11 %97 :20 {
+								break L9 %77 :20
+							} else {
+								break L10 :20
+							}
+							unreachable :20
+						} else {
+							break L10 :20
+						}
+						%98 bool = flt f32(0), %77 :21
+						if L12 %98 :21 {
+							%99 bool = flt f32(1), %77 :25
+							%100 f32 = if L13 %99 :25 {
+								break L13 f32(5.421011e-20) :25
+							} else {
+								break L13 f32(1.8446744e+19) :25
+							}
+							%101 f32 = fmul %77, %100 :28
+							%102 [3]f32 = load %70 :28
+							%103 [3]f32 = call @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float32]$2" %102, %100 :28
+							store %70, %103 :28
+							break L9 %101 :28
+						} else {
+							return %33 :22
+						}
+						unreachable :22
+					}
+					%104 [3]f32 = load %70 :30
+					%105 f32 = fdiv f32(1), %96 :30
+					%106 [3]f32 = call @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float32]$2" %104, %105 :30
+					store %70, %106 :30
+					%107 [8][3]f32 = load %18 :31
+					loop L14 i64(-1) :31 (%108 i64) {
+						%109 i64 = add %108, i64(1) :31
+						%110 bool = lt.s %109, i64(8) :31
+						if L15 %110 :31 {
+							%111 [3]f32 = load %70 :32
+							loop L16 i64(-1) :32 (%112 i64) {
+								%113 i64 = add %112, i64(1) :32
+								%114 bool = lt.s %113, i64(3) :32
+								if L17 %114 :32 {
+									%115 bool = le.s %30, %109 :33
+									if L18 %115 :33 {
+										%116 bool = lt.u %109, i64(8) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %116, %109, i64(8) :34
+										%117 ptr = index <[3]f32> %18, %109 :34
+										%118 bool = lt.u %113, i64(3) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %118, %113, i64(3) :34
+										%119 ptr = index <f32> %117, %113 :34
+										%120 bool = lt.u %113, i64(3) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %120, %113, i64(3) :34
+										%121 ptr = index <f32> %70, %113 :34
+										%122 f32 = load %121 :34
+										%123 bool = lt.u %109, i64(8) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %123, %109, i64(8) :34
+										%124 ptr = index <f32> %79, %109 :34
+										%125 f32 = load %124 :34
+										%126 f32 = fmul %122, %125 :34
+										%127 f32 = load %119 :34
+										%128 f32 = fsub %127, %126 :34
+										store %119, %128 :34
+										continue L16 %113 :34
+									} else {
+										continue L16 %113 :33
+									}
+									unreachable :33
+								} else {
+									continue L14 %109 :32
+								}
+								unreachable :32
+							}
+							unreachable :32
+						} else {
+							break L14 :31
+						}
+						unreachable :31
+					}
+					%129 i64 = add %33, i64(1) :10
+					continue L4 %129 :10
+				} else {
+					continue L2 %30 :10
+				}
+				unreachable :10
+			}
+			unreachable :10
+		} else {
+			break L2 :9
+		}
+		unreachable :9
+	}
+	sync :40
+	return %3 :41
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float32]$1" (%0 ptr, %1 ptr, %2 ptr, %3 i64) ([3]f32) decl "github.com/weft-gpu/weft/blas/internal/kernels.eliminate" {
+	%4 ptr = var <[3]f32> :3
+	%5 ptr = index <f32> %4, i64(0) :3
+	%6 ptr = load %0 :3
+	%7 bool = ne %6, ptr(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %7 :3
+	%8 bool = lt.u %3, i64(64) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %8, %3, i64(64) :3
+	%9 ptr = index <[68]f32> %6, %3 :3
+	%10 i64 = load %1 :3
+	%11 bool = lt.u %10, i64(68) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %11, %10, i64(68) :3
+	%12 ptr = index <f32> %9, %10 :3
+	%13 f32 = load %12 :3
+	store %5, %13 :3
+	%14 ptr = index <f32> %4, i64(1) :3
+	%15 ptr = load %0 :3
+	%16 bool = ne %15, ptr(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %16 :3
+	%17 bool = lt.u %3, i64(64) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %17, %3, i64(64) :3
+	%18 ptr = index <[68]f32> %15, %3 :3
+	%19 i64 = load %1 :3
+	%20 i64 = add i64(32), %19 :3
+	%21 bool = lt.u %20, i64(68) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %21, %20, i64(68) :3
+	%22 ptr = index <f32> %18, %20 :3
+	%23 f32 = load %22 :3
+	store %14, %23 :3
+	%24 ptr = index <f32> %4, i64(2) :3
+	%25 ptr = load %2 :3
+	%26 bool = ne %25, ptr(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %26 :3
+	%27 bool = lt.u %3, i64(64) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %27, %3, i64(64) :3
+	%28 ptr = index <[33]f32> %25, %3 :3
+	%29 i64 = load %1 :3
+	%30 bool = lt.u %29, i64(33) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %30, %29, i64(33) :3
+	%31 ptr = index <f32> %28, %29 :3
+	%32 f32 = load %31 :3
+	store %24, %32 :3
+	%33 [3]f32 = load %4 :3
+	return %33 :3
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float32]$2" (%0 [3]f32, %1 f32) ([3]f32) decl "github.com/weft-gpu/weft/blas/internal/kernels.eliminate" {
+	%2 ptr = var <[3]f32> :4
+	store %2, %0 :4
+	%3 ptr = var <[3]f32> :4
+	%4 ptr = index <f32> %3, i64(0) :4
+	%5 ptr = index <f32> %2, i64(0) :4
+	%6 f32 = load %5 :4
+	%7 f32 = fmul %6, %1 :4
+	store %4, %7 :4
+	%8 ptr = index <f32> %3, i64(1) :4
+	%9 ptr = index <f32> %2, i64(1) :4
+	%10 f32 = load %9 :4
+	%11 f32 = fmul %10, %1 :4
+	store %8, %11 :4
+	%12 ptr = index <f32> %3, i64(2) :4
+	%13 ptr = index <f32> %2, i64(2) :4
+	%14 f32 = load %13 :4
+	%15 f32 = fmul %14, %1 :4
+	store %12, %15 :4
+	%16 [3]f32 = load %3 :4
+	return %16 :4
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float64]" (%0 {}, %1 ptr, %2 ptr, %3 i64) (i64) decl "github.com/weft-gpu/weft/blas/internal/kernels.eliminate" {
+	%4 ptr = var <ptr> :1
+	store %4, %1 :1
+	%5 ptr = var <ptr> :1
+	store %5, %2 :1
+	%6 ptr = var <i64> :2
+	%7 i64 = thread.index #0 :2
+	%8 i64 = thread.index #1 :2
+	%9 i64 = thread.index #2 :2
+	%10 {i64, i64, i64} = make %7, %8, %9 :2
+	%11 i64 = extract #0 %10 :2
+	%12 i64 = thread.index #0 :2
+	%13 i64 = thread.index #1 :2
+	%14 i64 = thread.index #2 :2
+	%15 {i64, i64, i64} = make %12, %13, %14 :2
+	%16 i64 = extract #1 %15 :2
+	store %6, %11 :2
+	%17 dyn = closure @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float64]$1" %4, %6, %5 :3
+	%18 ptr = var <[8][3]f64> :5
+	%19 [8][3]f64 = load %18 :6
+	loop L0 i64(-1) :6 (%20 i64) {
+		%21 i64 = add %20, i64(1) :6
+		%22 bool = lt.s %21, i64(8) :6
+		if L1 %22 :6 {
+			%23 i64 = mul %21, i64(8) :7
+			%24 i64 = add %23, %16 :7
+			%25 [3]f64 = callvalue %17, %24 :7
+			%26 bool = lt.u %21, i64(8) :7
+			check "runtime error: index out of range [%d]%[ with length %d%]" %26, %21, i64(8) :7
+			%27 ptr = index <[3]f64> %18, %21 :7
+			store %27, %25 :7
+			continue L0 %21 :7
+		} else {
+			break L0 :6
+		}
+		unreachable :6
+	}
+	%28 [8][3]f64 = load %18 :9
+	loop L2 i64(-1) :9 (%29 i64) {
+		%30 i64 = add %29, i64(1) :9
+		%31 bool = lt.s %30, i64(8) :9
+		if L3 %31 :9 {
+			%32 i64 = mul %30, i64(8) :10
+			loop L4 %32 :10 (%33 i64) {
+				%34 i64 = add %30, i64(1) :10
+				%35 i64 = mul %34, i64(8) :10
+				%36 i64 = min.s %35, %3 :10
+				%37 bool = lt.s %33, %36 :10
+				if L5 %37 :10 {
+					%38 i64 = rem.s %33, i64(8) :11
+					%39 bool = eq %38, %16 :11
+					if L6 %39 :11 {
+						%40 ptr = load %4 :12
+						%41 i64 = load %6 :12
+						%42 ptr = load %4 :12
+						%43 i64 = load %6 :12
+						%44 i64 = add i64(32), %43 :12
+						%45 ptr = load %5 :12
+						%46 i64 = load %6 :12
+						%47 bool = lt.u %30, i64(8) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %47, %30, i64(8) :12
+						%48 ptr = index <[3]f64> %18, %30 :12
+						%49 ptr = index <f64> %48, i64(0) :12
+						%50 f64 = load %49 :12
+						%51 ptr = index <f64> %48, i64(1) :12
+						%52 f64 = load %51 :12
+						%53 ptr = index <f64> %48, i64(2) :12
+						%54 f64 = load %53 :12
+						%55 bool = ne %40, ptr(0) :12
+						check "runtime error: invalid memory address or nil pointer dereference" %55 :12
+						%56 bool = lt.u %33, i64(64) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %56, %33, i64(64) :12
+						%57 ptr = index <[68]f64> %40, %33 :12
+						%58 bool = lt.u %41, i64(68) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %58, %41, i64(68) :12
+						%59 ptr = index <f64> %57, %41 :12
+						store %59, %50 :12
+						%60 bool = ne %42, ptr(0) :12
+						check "runtime error: invalid memory address or nil pointer dereference" %60 :12
+						%61 bool = lt.u %33, i64(64) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %61, %33, i64(64) :12
+						%62 ptr = index <[68]f64> %42, %33 :12
+						%63 bool = lt.u %44, i64(68) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %63, %44, i64(68) :12
+						%64 ptr = index <f64> %62, %44 :12
+						store %64, %52 :12
+						%65 bool = ne %45, ptr(0) :12
+						check "runtime error: invalid memory address or nil pointer dereference" %65 :12
+						%66 bool = lt.u %33, i64(64) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %66, %33, i64(64) :12
+						%67 ptr = index <[33]f64> %45, %33 :12
+						%68 bool = lt.u %46, i64(33) :12
+						check "runtime error: index out of range [%d]%[ with length %d%]" %68, %46, i64(33) :12
+						%69 ptr = index <f64> %67, %46 :12
+						store %69, %54 :12
+						break L6 :12
+					} else {
+						break L6 :11
+					}
+					sync :14
+					%70 ptr = var <[3]f64> :15
+					%71 ptr = load %4 :15
+					%72 bool = ne %71, ptr(0) :15
+					check "runtime error: invalid memory address or nil pointer dereference" %72 :15
+					%73 bool = lt.u %33, i64(64) :15
+					check "runtime error: index out of range [%d]%[ with length %d%]" %73, %33, i64(64) :15
+					%74 ptr = index <[68]f64> %71, %33 :15
+					%75 bool = lt.u %33, i64(68) :15
+					check "runtime error: index out of range [%d]%[ with length %d%]" %75, %33, i64(68) :15
+					%76 ptr = index <f64> %74, %33 :15
+					%77 f64 = load %76 :15
+					%78 [3]f64 = callvalue %17, %33 :15
+					store %70, %78 :15
+					%79 ptr = var <[8]f64> :16
+					%80 [8]f64 = load %79 :17
+					loop L7 i64(-1) :17 (%81 i64) {
+						%82 i64 = add %81, i64(1) :17
+						%83 bool = lt.s %82, i64(8) :17
+						if L8 %83 :17 {
+							%84 ptr = load %4 :18
+							%85 bool = ne %84, ptr(0) :18
+							check "runtime error: invalid memory address or nil pointer dereference" %85 :18
+							%86 bool = lt.u %33, i64(64) :18
+							check "runtime error: index out of range [%d]%[ with length %d%]" %86, %33, i64(64) :18
+							%87 ptr = index <[68]f64> %84, %33 :18
+							%88 i64 = mul %82, i64(8) :18
+							%89 i64 = add %88, %16 :18
+							%90 bool = lt.u %89, i64(68) :18
+							check "runtime error: index out of range [%d]%[ with length %d%]" %90, %89, i64(68) :18
+							%91 ptr = index <f64> %87, %89 :18
+							%92 f64 = load %91 :18
+							%93 bool = lt.u %82, i64(8) :18
+							check "runtime error: index out of range [%d]%[ with length %d%]" %93, %82, i64(8) :18
+							%94 ptr = index <f64> %79, %82 :18
+							store %94, %92 :18
+							continue L7 %82 :18
+						} else {
+							break L7 :17
+						}
+						unreachable :17
+					}
+					%95 bool = flt f64(7.888609052210118e-31), %77 :20
+					%96 f64 = block L9 :20 {
+						if L10 %95 :20 {
+							%97 bool = flt %77, f64(1.2676506002282294e+30) :20
+							if L11 %97 :20 {
+								break L9 %77 :20
+							} else {
+								break L10 :20
+							}
+							unreachable :20
+						} else {
+							break L10 :20
+						}
+						%98 bool = flt f64(0), %77 :21
+						if L12 %98 :21 {
+							%99 bool = flt f64(1), %77 :25
+							%100 f64 = if L13 %99 :25 {
+								break L13 f64(5.421010862427522e-20) :25
+							} else {
+								break L13 f64(1.8446744073709552e+19) :25
+							}
+							%101 f64 = fmul %77, %100 :28
+							%102 [3]f64 = load %70 :28
+							%103 [3]f64 = call @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float64]$2" %102, %100 :28
+							store %70, %103 :28
+							break L9 %101 :28
+						} else {
+							return %33 :22
+						}
+						unreachable :22
+					}
+					%104 [3]f64 = load %70 :30
+					%105 f64 = fdiv f64(1), %96 :30
+					%106 [3]f64 = call @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float64]$2" %104, %105 :30
+					store %70, %106 :30
+					%107 [8][3]f64 = load %18 :31
+					loop L14 i64(-1) :31 (%108 i64) {
+						%109 i64 = add %108, i64(1) :31
+						%110 bool = lt.s %109, i64(8) :31
+						if L15 %110 :31 {
+							%111 [3]f64 = load %70 :32
+							loop L16 i64(-1) :32 (%112 i64) {
+								%113 i64 = add %112, i64(1) :32
+								%114 bool = lt.s %113, i64(3) :32
+								if L17 %114 :32 {
+									%115 bool = le.s %30, %109 :33
+									if L18 %115 :33 {
+										%116 bool = lt.u %109, i64(8) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %116, %109, i64(8) :34
+										%117 ptr = index <[3]f64> %18, %109 :34
+										%118 bool = lt.u %113, i64(3) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %118, %113, i64(3) :34
+										%119 ptr = index <f64> %117, %113 :34
+										%120 bool = lt.u %113, i64(3) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %120, %113, i64(3) :34
+										%121 ptr = index <f64> %70, %113 :34
+										%122 f64 = load %121 :34
+										%123 bool = lt.u %109, i64(8) :34
+										check "runtime error: index out of range [%d]%[ with length %d%]" %123, %109, i64(8) :34
+										%124 ptr = index <f64> %79, %109 :34
+										%125 f64 = load %124 :34
+										%126 f64 = fmul %122, %125 :34
+										%127 f64 = load %119 :34
+										%128 f64 = fsub %127, %126 :34
+										store %119, %128 :34
+										continue L16 %113 :34
+									} else {
+										continue L16 %113 :33
+									}
+									unreachable :33
+								} else {
+									continue L14 %109 :32
+								}
+								unreachable :32
+							}
+							unreachable :32
+						} else {
+							break L14 :31
+						}
+						unreachable :31
+					}
+					%129 i64 = add %33, i64(1) :10
+					continue L4 %129 :10
+				} else {
+					continue L2 %30 :10
+				}
+				unreachable :10
+			}
+			unreachable :10
+		} else {
+			break L2 :9
+		}
+		unreachable :9
+	}
+	sync :40
+	return %3 :41
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float64]$1" (%0 ptr, %1 ptr, %2 ptr, %3 i64) ([3]f64) decl "github.com/weft-gpu/weft/blas/internal/kernels.eliminate" {
+	%4 ptr = var <[3]f64> :3
+	%5 ptr = index <f64> %4, i64(0) :3
+	%6 ptr = load %0 :3
+	%7 bool = ne %6, ptr(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %7 :3
+	%8 bool = lt.u %3, i64(64) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %8, %3, i64(64) :3
+	%9 ptr = index <[68]f64> %6, %3 :3
+	%10 i64 = load %1 :3
+	%11 bool = lt.u %10, i64(68) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %11, %10, i64(68) :3
+	%12 ptr = index <f64> %9, %10 :3
+	%13 f64 = load %12 :3
+	store %5, %13 :3
+	%14 ptr = index <f64> %4, i64(1) :3
+	%15 ptr = load %0 :3
+	%16 bool = ne %15, ptr(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %16 :3
+	%17 bool = lt.u %3, i64(64) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %17, %3, i64(64) :3
+	%18 ptr = index <[68]f64> %15, %3 :3
+	%19 i64 = load %1 :3
+	%20 i64 = add i64(32), %19 :3
+	%21 bool = lt.u %20, i64(68) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %21, %20, i64(68) :3
+	%22 ptr = index <f64> %18, %20 :3
+	%23 f64 = load %22 :3
+	store %14, %23 :3
+	%24 ptr = index <f64> %4, i64(2) :3
+	%25 ptr = load %2 :3
+	%26 bool = ne %25, ptr(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %26 :3
+	%27 bool = lt.u %3, i64(64) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %27, %3, i64(64) :3
+	%28 ptr = index <[33]f64> %25, %3 :3
+	%29 i64 = load %1 :3
+	%30 bool = lt.u %29, i64(33) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %30, %29, i64(33) :3
+	%31 ptr = index <f64> %28, %29 :3
+	%32 f64 = load %31 :3
+	store %24, %32 :3
+	%33 [3]f64 = load %4 :3
+	return %33 :3
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.eliminate[float64]$2" (%0 [3]f64, %1 f64) ([3]f64) decl "github.com/weft-gpu/weft/blas/internal/kernels.eliminate" {
+	%2 ptr = var <[3]f64> :4
+	store %2, %0 :4
+	%3 ptr = var <[3]f64> :4
+	%4 ptr = index <f64> %3, i64(0) :4
+	%5 ptr = index <f64> %2, i64(0) :4
+	%6 f64 = load %5 :4
+	%7 f64 = fmul %6, %1 :4
+	store %4, %7 :4
+	%8 ptr = index <f64> %3, i64(1) :4
+	%9 ptr = index <f64> %2, i64(1) :4
+	%10 f64 = load %9 :4
+	%11 f64 = fmul %10, %1 :4
+	store %8, %11 :4
+	%12 ptr = index <f64> %3, i64(2) :4
+	%13 ptr = index <f64> %2, i64(2) :4
+	%14 f64 = load %13 :4
+	%15 f64 = fmul %14, %1 :4
+	store %12, %15 :4
+	%16 [3]f64 = load %3 :4
+	return %16 :4
+}
+
 func @"github.com/weft-gpu/weft/blas/internal/kernels.firstLane" (%0 {}, %1 bool) (i64) decl "github.com/weft-gpu/weft/blas/internal/kernels.firstLane" {
 	%2 i32 = ballot %1 :1
 	%3 i32 = trailingzeros %2 :1
 	%4 i64 = zext %3 :1
 	return %4 :1
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float32]" (%0 {}, %1 slice, %2 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/kernels.inSlab" {
+	%4 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :1
+	store %4, %2 :1
+	%5 bool = lt.s i64(0), i64(8) :1
+	if L0 %5 :1 {
+		loop L1 i64(0) :2 (%6 i64) {
+			%7 i64 = thread.index #0 :3
+			%8 i64 = thread.index #1 :3
+			%9 i64 = thread.index #2 :3
+			%10 {i64, i64, i64} = make %7, %8, %9 :3
+			%11 i64 = extract #0 %10 :3
+			%12 i64 = mul %6, i64(8) :3
+			%13 i64 = thread.index #0 :3
+			%14 i64 = thread.index #1 :3
+			%15 i64 = thread.index #2 :3
+			%16 {i64, i64, i64} = make %13, %14, %15 :3
+			%17 i64 = extract #1 %16 :3
+			%18 i64 = add %12, %17 :3
+			%19 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %4 :4
+			%20 bool = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).ByRows" %19 :4
+			%21 i64, %22 i64 = if L2 %20 :4 {
+				%23 i64 = div.s %18, i64(2) :5
+				%24 i64 = rem.s %18, i64(2) :5
+				%25 i64 = mul %24, i64(32) :5
+				%26 i64 = add %25, %11 :5
+				break L2 %23, %26 :5
+			} else {
+				break L2 %11, %18 :4
+			}
+			%27 i64 = block.index #0 :8
+			%28 i64 = block.index #1 :8
+			%29 i64 = block.index #2 :8
+			%30 {i64, i64, i64} = make %27, %28, %29 :8
+			%31 i64 = extract #0 %30 :8
+			%32 i64 = mul %31, i64(32) :8
+			%33 i64 = add i64(64), %32 :8
+			%34 i64 = add %33, %21 :8
+			%35 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %4 :8
+			%36 i64 = load %35 :8
+			%37 bool = lt.s %34, %36 :8
+			%38 ptr = if L3 %37 :8 {
+				%39 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %4 :9
+				%40 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).at" %39, %34, %22, {bool, bool, bool, bool}(0) :9
+				%41 ptr = extract #0 %1 :9
+				%42 i64 = extract #1 %1 :9
+				%43 bool = lt.u %40, %42 :9
+				check "runtime error: index out of range [%d]%[ with length %d%]" %43, %40, %42 :9
+				%44 ptr = index <f32> %41, %40 :9
+				break L3 %44 :9
+			} else {
+				break L3 ptr(0) :8
+			}
+			%45 bool = isnil %3 :11
+			%46 bool = xor %45, bool(1) :11
+			check "runtime error: invalid memory address or nil pointer dereference" %46 :11
+			callvalue %3, %6, %21, %22, %38 :11
+			%47 i64 = add %6, i64(1) :11
+			%48 bool = lt.s %47, i64(8) :11
+			if L4 %48 :11 {
+				continue L1 %47 :11
+			} else {
+				break L0 :11
+			}
+			unreachable :11
+		}
+		unreachable :11
+	} else {
+		break L0 :1
+	}
+	return :1
+}
+
+func @"github.com/weft-gpu/weft/blas/internal/kernels.inSlab[float64]" (%0 {}, %1 slice, %2 {i64, i64, i64, i64, i64, i64, i64, i64, i64}, %3 dyn) () decl "github.com/weft-gpu/weft/blas/internal/kernels.inSlab" {
+	%4 ptr = var <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> :1
+	store %4, %2 :1
+	%5 bool = lt.s i64(0), i64(8) :1
+	if L0 %5 :1 {
+		loop L1 i64(0) :2 (%6 i64) {
+			%7 i64 = thread.index #0 :3
+			%8 i64 = thread.index #1 :3
+			%9 i64 = thread.index #2 :3
+			%10 {i64, i64, i64} = make %7, %8, %9 :3
+			%11 i64 = extract #0 %10 :3
+			%12 i64 = mul %6, i64(8) :3
+			%13 i64 = thread.index #0 :3
+			%14 i64 = thread.index #1 :3
+			%15 i64 = thread.index #2 :3
+			%16 {i64, i64, i64} = make %13, %14, %15 :3
+			%17 i64 = extract #1 %16 :3
+			%18 i64 = add %12, %17 :3
+			%19 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %4 :4
+			%20 bool = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).ByRows" %19 :4
+			%21 i64, %22 i64 = if L2 %20 :4 {
+				%23 i64 = div.s %18, i64(2) :5
+				%24 i64 = rem.s %18, i64(2) :5
+				%25 i64 = mul %24, i64(32) :5
+				%26 i64 = add %25, %11 :5
+				break L2 %23, %26 :5
+			} else {
+				break L2 %11, %18 :4
+			}
+			%27 i64 = block.index #0 :8
+			%28 i64 = block.index #1 :8
+			%29 i64 = block.index #2 :8
+			%30 {i64, i64, i64} = make %27, %28, %29 :8
+			%31 i64 = extract #0 %30 :8
+			%32 i64 = mul %31, i64(32) :8
+			%33 i64 = add i64(64), %32 :8
+			%34 i64 = add %33, %21 :8
+			%35 ptr = field <{i64, i64, i64, i64, i64, i64, i64, i64, i64}> #0 %4 :8
+			%36 i64 = load %35 :8
+			%37 bool = lt.s %34, %36 :8
+			%38 ptr = if L3 %37 :8 {
+				%39 {i64, i64, i64, i64, i64, i64, i64, i64, i64} = load %4 :9
+				%40 i64 = call @"(github.com/weft-gpu/weft/blas/internal/kernels.Layout).at" %39, %34, %22, {bool, bool, bool, bool}(0) :9
+				%41 ptr = extract #0 %1 :9
+				%42 i64 = extract #1 %1 :9
+				%43 bool = lt.u %40, %42 :9
+				check "runtime error: index out of range [%d]%[ with length %d%]" %43, %40, %42 :9
+				%44 ptr = index <f64> %41, %40 :9
+				break L3 %44 :9
+			} else {
+				break L3 ptr(0) :8
+			}
+			%45 bool = isnil %3 :11
+			%46 bool = xor %45, bool(1) :11
+			check "runtime error: invalid memory address or nil pointer dereference" %46 :11
+			callvalue %3, %6, %21, %22, %38 :11
+			%47 i64 = add %6, i64(1) :11
+			%48 bool = lt.s %47, i64(8) :11
+			if L4 %48 :11 {
+				continue L1 %47 :11
+			} else {
+				break L0 :11
+			}
+			unreachable :11
+		}
+		unreachable :11
+	} else {
+		break L0 :1
+	}
+	return :1
 }
 
 func @"github.com/weft-gpu/weft/blas/internal/kernels.magnitude[float32]" (%0 f32) (i64) decl "github.com/weft-gpu/weft/blas/internal/kernels.magnitude" {
@@ -8508,6 +9296,18 @@ func @"github.com/weft-gpu/weft/kernel.Any" (%0 {}, %1 bool) (bool) {
 	%2 i32 = ballot %1
 	%3 bool = ne %2, i32(0)
 	return %3
+}
+
+func @"github.com/weft-gpu/weft/kernel.Atomic[int32]" (%0 ptr, %1 i32, %2 i32) ({ptr, i32, i32}) {
+	%3 ptr = var <{ptr, i32, i32}>
+	%4 ptr = field <{ptr, i32, i32}> #0 %3
+	store %4, %0
+	%5 ptr = field <{ptr, i32, i32}> #1 %3
+	store %5, %1
+	%6 ptr = field <{ptr, i32, i32}> #2 %3
+	store %6, %2
+	%7 {ptr, i32, i32} = load %3
+	return %7
 }
 
 func @"github.com/weft-gpu/weft/kernel.ShuffleXor[int64]" (%0 {}, %1 i64, %2 i64) (i64) {

@@ -28,6 +28,9 @@ func Run[S product.Sum, C product.Result, E product.Factor](s *weft.Stream, p *p
 //weft:kernel const=e
 func plain[S product.Sum, C product.Result, E product.Factor](t kernel.Thread, c, bias matrix[C], a, b matrix[E], k int, alpha, beta S, e product.Epilogue) {
 	col, row, batch := t.Global3()
+	if !e.Part.Has(row, col) {
+		return
+	}
 	var sum S
 	for i := range k {
 		sum += product.Widen[S](*a.at(batch, row, i)) * product.Widen[S](*b.at(batch, i, col))

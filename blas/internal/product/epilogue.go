@@ -11,6 +11,27 @@ type Epilogue struct {
 	AddOld     bool // times beta; without this, C must not be read
 	AddBias    bool
 	Activation Activation
+	Part       Part
+}
+
+// Part is the elements of C that a product computes. It neither reads nor writes the others.
+type Part int8
+
+// The parts. Each triangle has the diagonal, and is the negative of its transpose.
+const (
+	Whole Part = 0
+	Lower Part = 1
+	Upper Part = -1
+)
+
+// Has reports whether an element is in p.
+func (p Part) Has(row, col int) bool {
+	return p == Whole || p == Lower && row >= col || p == Upper && row <= col
+}
+
+// Meets reports whether any element of a tile is in p.
+func (p Part) Meets(top, left, rows, cols int) bool {
+	return p.Has(top+rows-1, left) || p.Has(top, left+cols-1)
 }
 
 // Activation is a function that is applied to each result. Sums of int32 have only the first two.

@@ -53,16 +53,18 @@ type Product[C Result, E Factor] struct {
 	Activation Activation
 	// TF32 allows float32 factors to be rounded.
 	TF32 bool
+	// Part may be a triangle only for float32 and float64, without TF32, and not on cpu.
+	Part Part
 }
 
 // T returns the product that computes the transpose of C, over the same elements.
 func (p Product[C, E]) T() Product[C, E] {
-	p.M, p.N = p.N, p.M
+	p.M, p.N, p.Part = p.N, p.M, -p.Part
 	p.C, p.A, p.B, p.Bias = p.C.T(), p.B.T(), p.A.T(), p.Bias.T()
 	return p
 }
 
 // Epilogue returns the steps that follow p's sums.
 func (p *Product[C, E]) Epilogue() Epilogue {
-	return Epilogue{AddOld: p.Beta != 0, AddBias: p.Bias.Data.Len() > 0, Activation: p.Activation}
+	return Epilogue{AddOld: p.Beta != 0, AddBias: p.Bias.Data.Len() > 0, Activation: p.Activation, Part: p.Part}
 }
