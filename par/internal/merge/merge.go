@@ -23,7 +23,7 @@ const MaxElementSize = 24 << 10
 
 // tiling returns the elements of a tile, and the block that makes one.
 func tiling[T any](s *weft.Stream) (size int, block weft.Dim) {
-	const threads, maxItems = 256, 15
+	const threads = 256
 	bytes := min(MaxElementSize, lib.SharedRoom(s, threads)/2)
 	size = min(max(bytes/max(lib.SizeOf[T](), 1), 1), threads*maxItems)
 	if size >= threads {
@@ -51,7 +51,11 @@ func Sort[T any, O order[T]](s *weft.Stream, x weft.Slice[T], order O) {
 	if rounds := bits.Len(uint(tiles - 1)); rounds%2 == 1 { // so that the last one writes to x
 		src, dst = dst, src
 	}
-	launchSortTiles(s, weft.Grid(weft.Dim{X: tiles}, threads), src, x, size, order)
+	if items := itemsOf(size, threads); items > 0 {
+		launchSortInRegisters(s, weft.Grid(weft.Dim{X: tiles}, threads), src, x, threads.X, items, order)
+	} else {
+		launchSortTiles(s, weft.Grid(weft.Dim{X: tiles}, threads), src, x, size, order)
+	}
 	for run := size; run < n; run *= 2 {
 		mergeRuns(s, dst, runsArgs[T]{src, src.Slice(run, n), run}, order)
 		src, dst = dst, src
@@ -76,7 +80,11 @@ func mergeRuns[T any, O order[T]](s *weft.Stream, dst weft.Slice[T], src runsArg
 	splits := weft.MakeUninit[int](s, tiles)
 	defer splits.Free()
 	launchSplitTiles(s, weft.Over(tiles), splits, src, size, order)
-	launchMergeTiles(s, weft.Grid(weft.Dim{X: tiles}, threads), dst, src, splits, size, order)
+	if items := itemsOf(size, threads); items > 0 {
+		launchMergeInRegisters(s, weft.Grid(weft.Dim{X: tiles}, threads), dst, src, splits, threads.X, items, order)
+	} else {
+		launchMergeTiles(s, weft.Grid(weft.Dim{X: tiles}, threads), dst, src, splits, size, order)
+	}
 }
 
 // runs are pairs of sorted runs. Those of a pair start at the same index of a and b, where its result does too.
@@ -90,6 +98,17 @@ func (r runs[T]) pair(i int) (a, b []T, before int) {
 	before = i % (2 * r.length)
 	from, to := i-before, i-before+r.length
 	return r.a[min(from, len(r.a)):min(to, len(r.a))], r.b[min(from, len(r.b)):min(to, len(r.b))], before
+}
+
+// sources returns the elements of each run that make a tile.
+func (r runs[T]) sources(tile, size int, splits []int) (a, b []T) {
+	a, b, before := r.pair(tile * size)
+	a, b = a[splits[tile]:], b[before-splits[tile]:]
+	if len(a)+len(b) <= size {
+		return a, b
+	}
+	fromA := min(max(splits[tile+1]-splits[tile], 0), size) // only an inconsistent order needs the limits
+	return a[:fromA], b[:size-fromA]
 }
 
 //weft:kernel const=size
@@ -114,15 +133,10 @@ func splitTiles[T any, O order[T]](t kernel.Thread, splits []int, src runs[T], s
 func mergeTiles[T any, O order[T]](t kernel.Thread, dst []T, src runs[T], splits []int, size int, order O) {
 	in, out := kernel.SharedSliceUninit[T](t, size), kernel.SharedSliceUninit[T](t, size)
 	tile := t.Block().X
-	a, b, before := src.pair(tile * size)
-	a, b = a[splits[tile]:], b[before-splits[tile]:]
+	a, b := src.sources(tile, size, splits)
 	n, fromA := len(a)+len(b), len(a)
-	if n > size {
-		// Only an inconsistent order needs the limits.
-		n, fromA = size, min(max(splits[tile+1]-splits[tile], 0), size)
-	}
-	copyTogether(t, in, a[:fromA])
-	copyTogether(t, in[fromA:], b[:n-fromA])
+	copyTogether(t, in, a)
+	copyTogether(t, in[fromA:], b)
 	t.Sync()
 
 	share := (size + t.BlockDim().X - 1) / t.BlockDim().X

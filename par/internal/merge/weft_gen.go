@@ -80,15 +80,62 @@ func launchMergeTiles[T any, O order[T]](s *weft.Stream, config weft.Config, dst
 	c.Launch()
 }
 
+// launchSortInRegisters queues a launch of [sortInRegisters] on s.
+func launchSortInRegisters[T any, O order[T]](s *weft.Stream, config weft.Config, dst, src weft.Slice[T], threads, items int, order O) {
+	c := weftimpl.Begin(s, config, weftimpl.Instantiated[func(T, O)](weft_sortInRegisters))
+	weftimpl.Slice(c, dst)
+	weftimpl.Slice(c, src)
+	weftimpl.Value(c, threads)
+	weftimpl.Value(c, items)
+	weftimpl.Value(c, order)
+	if c.RunsGo() {
+		dst := weftimpl.View(dst)
+		src := weftimpl.View(src)
+		threads := threads
+		items := items
+		order := order
+		c.Body(func(t kernel.Thread) { sortInRegisters[T, O](t, dst, src, threads, items, order) })
+	}
+	c.Launch()
+}
+
+// launchMergeInRegisters queues a launch of [mergeInRegisters] on s.
+func launchMergeInRegisters[T any, O order[T]](s *weft.Stream, config weft.Config, dst weft.Slice[T], src runsArgs[T], splits weft.Slice[int], threads, items int, order O) {
+	c := weftimpl.Begin(s, config, weftimpl.Instantiated[func(T, O)](weft_mergeInRegisters))
+	weftimpl.Slice(c, dst)
+	weftimpl.Slice(c, src.a)
+	weftimpl.Slice(c, src.b)
+	weftimpl.Value(c, src.length)
+	weftimpl.Slice(c, splits)
+	weftimpl.Value(c, threads)
+	weftimpl.Value(c, items)
+	weftimpl.Value(c, order)
+	if c.RunsGo() {
+		dst := weftimpl.View(dst)
+		var srcView runs[T]
+		srcView.a = weftimpl.View(src.a)
+		srcView.b = weftimpl.View(src.b)
+		srcView.length = src.length
+		splits := weftimpl.View(splits)
+		threads := threads
+		items := items
+		order := order
+		c.Body(func(t kernel.Thread) { mergeInRegisters[T, O](t, dst, srcView, splits, threads, items, order) })
+	}
+	c.Launch()
+}
+
 var (
-	weft_sortTiles  = weftUnit.Generic("sortTiles", 0xde6ce465f811a7f6, 0, 1, 2, 3, 4, 5, 6, 9, 12, 14, 15)
-	weft_splitTiles = weftUnit.Generic("splitTiles", 0x40f321e58693b764, 5, 7, 9, 10, 11, 13, 15)
-	weft_mergeTiles = weftUnit.Generic("mergeTiles", 0x74a66d62c7f3905e, 4, 5, 7, 8, 9, 10, 11, 14, 15)
+	weft_sortTiles        = weftUnit.Generic("sortTiles", 0xde6ce465f811a7f6, 0, 1, 2, 3, 4, 6, 8, 14, 19, 27, 28)
+	weft_splitTiles       = weftUnit.Generic("splitTiles", 0x40f321e58693b764, 6, 9, 14, 15, 16, 20, 28)
+	weft_mergeTiles       = weftUnit.Generic("mergeTiles", 0xd042eb58f7996dde, 4, 6, 9, 12, 14, 15, 16, 17, 27, 28)
+	weft_sortInRegisters  = weftUnit.Generic("sortInRegisters", 0x05b0d92b6c5afce6, 5, 7, 10, 13, 14, 18, 21, 22, 23, 24, 25, 26)
+	weft_mergeInRegisters = weftUnit.Generic("mergeInRegisters", 0x3442ed1e40bde1ab, 5, 7, 10, 11, 13, 14, 15, 16, 17, 21, 22, 23, 24, 25, 26)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
 //
-//go:embed merge.go
+//go:embed merge.go registers.go
 var weftFiles weftimpl.Files
 
 var weftUnit = weftimpl.Register(&weftimpl.Unit{
@@ -102,15 +149,28 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{Package: "github.com/weft-gpu/weft/par/block", File: "sort.go", Name: "import github.com/weft-gpu/weft/par/internal/mergepath", Hash: 0xa49b55052edf760f},
 		{Package: "github.com/weft-gpu/weft/par/block", File: "sort.go", Name: "insertionSort", Hash: 0x2ba0a9271910d22b},
 		{File: "merge.go", Name: "copyTogether", Key: "github.com/weft-gpu/weft/par/internal/merge.copyTogether", Hash: 0x67e5ad29a3dd80d5},
+		{File: "registers.go", Name: "hand", Hash: 0x4532b752ecea6d5e},
 		{File: "merge.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
+		{File: "registers.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "merge.go", Name: "import github.com/weft-gpu/weft/par/block", Hash: 0xd7cc334aab81b0bf},
 		{File: "merge.go", Name: "import github.com/weft-gpu/weft/par/internal/mergepath", Hash: 0xa49b55052edf760f},
-		{File: "merge.go", Name: "mergeTiles", Key: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Hash: 0x3a6a2069dbe3c8d8},
+		{File: "registers.go", Name: "maxItems", Hash: 0x5ded75e33ba537da},
+		{File: "registers.go", Name: "mergeInRegisters", Key: "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters", Hash: 0x1d76ad1518a34a0c},
+		{File: "merge.go", Name: "mergeTiles", Key: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Hash: 0x60a79b92b2c9ca02},
+		{File: "registers.go", Name: "newTable", Key: "github.com/weft-gpu/weft/par/internal/merge.newTable", Hash: 0x727c479dba59c5a5},
 		{File: "merge.go", Name: "order", Hash: 0x43fabe32c615c276},
 		{File: "merge.go", Name: "runs", Hash: 0x6ee2b30b42e8e8cc},
 		{File: "merge.go", Name: "runs.pair", Key: "github.com/weft-gpu/weft/par/internal/merge.runs.pair", Hash: 0x70ea5a525dfd4f04},
+		{File: "merge.go", Name: "runs.sources", Key: "github.com/weft-gpu/weft/par/internal/merge.runs.sources", Hash: 0x763ed5f0d89a469c},
+		{File: "registers.go", Name: "sortInRegisters", Hash: 0x86cd751ec4a532b3},
 		{File: "merge.go", Name: "sortTiles", Hash: 0x17e25754f7fd6845},
 		{File: "merge.go", Name: "splitTiles", Key: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Hash: 0x6cbd60d4f98bc48f},
+		{File: "registers.go", Name: "table", Hash: 0x4c2653aa4bc61daa},
+		{File: "registers.go", Name: "table.at", Key: "github.com/weft-gpu/weft/par/internal/merge.table.at", Hash: 0x67139bc750525067},
+		{File: "registers.go", Name: "table.load", Key: "github.com/weft-gpu/weft/par/internal/merge.table.load", Hash: 0xb1a8db2e03139da5},
+		{File: "registers.go", Name: "table.merge", Key: "github.com/weft-gpu/weft/par/internal/merge.table.merge", Hash: 0x8a3bc263fb1a4dde},
+		{File: "registers.go", Name: "table.publish", Key: "github.com/weft-gpu/weft/par/internal/merge.table.publish", Hash: 0xcec945df4f6c4a5c},
+		{File: "registers.go", Name: "table.store", Key: "github.com/weft-gpu/weft/par/internal/merge.table.store", Hash: 0x11f7341685c8a28b},
 		{Package: "github.com/weft-gpu/weft/par/internal/mergepath", File: "mergepath.go", Name: "Fill", Key: "github.com/weft-gpu/weft/par/internal/mergepath.Fill", Hash: 0x9b0e6511e7e858d8},
 		{Package: "github.com/weft-gpu/weft/par/internal/mergepath", File: "mergepath.go", Name: "Split", Key: "github.com/weft-gpu/weft/par/internal/mergepath.Split", Hash: 0x3a23e600bff93faa},
 		{Package: "github.com/weft-gpu/weft/par/internal/radix", File: "key.go", Name: "Order", Hash: 0x3c374e40ab47624c},
@@ -126,18 +186,30 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{Package: "github.com/weft-gpu/weft/par/internal/radix", File: "key.go", Name: "width", Key: "github.com/weft-gpu/weft/par/internal/radix.width", Hash: 0xe7a91a80d74d14c6},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "mergeTiles[uint16, radix.Order[uint16]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0x74a66d62c7f3905e, Types: "uint16,github.com/weft-gpu/weft/par/internal/radix.Order[uint16]", Shape: 0x4670109b972c296e, Decls: []int{4, 5, 7, 8, 9, 10, 11, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
-		{Name: "mergeTiles[uint32, radix.Order[uint32]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0x74a66d62c7f3905e, Types: "uint32,github.com/weft-gpu/weft/par/internal/radix.Order[uint32]", Shape: 0x498eb4e5092e0a6e, Decls: []int{4, 5, 7, 8, 9, 10, 11, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
-		{Name: "mergeTiles[uint64, radix.Order[uint64]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0x74a66d62c7f3905e, Types: "uint64,github.com/weft-gpu/weft/par/internal/radix.Order[uint64]", Shape: 0x2875ba8776c9ee34, Decls: []int{4, 5, 7, 8, 9, 10, 11, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
-		{Name: "mergeTiles[uint8, radix.Order[uint8]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0x74a66d62c7f3905e, Types: "uint8,github.com/weft-gpu/weft/par/internal/radix.Order[uint8]", Shape: 0x37d4ee3256fa54b2, Decls: []int{4, 5, 7, 8, 9, 10, 11, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
-		{Name: "splitTiles[uint16, radix.Order[uint16]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint16,github.com/weft-gpu/weft/par/internal/radix.Order[uint16]", Shape: 0x4670109b972c296e, Decls: []int{5, 7, 9, 10, 11, 13, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
-		{Name: "splitTiles[uint32, radix.Order[uint32]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint32,github.com/weft-gpu/weft/par/internal/radix.Order[uint32]", Shape: 0x498eb4e5092e0a6e, Decls: []int{5, 7, 9, 10, 11, 13, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
-		{Name: "splitTiles[uint64, radix.Order[uint64]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint64,github.com/weft-gpu/weft/par/internal/radix.Order[uint64]", Shape: 0x2875ba8776c9ee34, Decls: []int{5, 7, 9, 10, 11, 13, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
-		{Name: "splitTiles[uint8, radix.Order[uint8]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint8,github.com/weft-gpu/weft/par/internal/radix.Order[uint8]", Shape: 0x37d4ee3256fa54b2, Decls: []int{5, 7, 9, 10, 11, 13, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26}},
+		{Name: "mergeInRegisters[uint16, radix.Order[uint16]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters", Definition: 0x3442ed1e40bde1ab, Types: "uint16,github.com/weft-gpu/weft/par/internal/radix.Order[uint16]", Shape: 0x4670109b972c296e, Decls: []int{5, 7, 10, 11, 13, 14, 15, 16, 17, 21, 22, 23, 24, 25, 26, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "mergeInRegisters[uint32, radix.Order[uint32]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters", Definition: 0x3442ed1e40bde1ab, Types: "uint32,github.com/weft-gpu/weft/par/internal/radix.Order[uint32]", Shape: 0x498eb4e5092e0a6e, Decls: []int{5, 7, 10, 11, 13, 14, 15, 16, 17, 21, 22, 23, 24, 25, 26, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "mergeInRegisters[uint64, radix.Order[uint64]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters", Definition: 0x3442ed1e40bde1ab, Types: "uint64,github.com/weft-gpu/weft/par/internal/radix.Order[uint64]", Shape: 0x2875ba8776c9ee34, Decls: []int{5, 7, 10, 11, 13, 14, 15, 16, 17, 21, 22, 23, 24, 25, 26, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "mergeInRegisters[uint8, radix.Order[uint8]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters", Definition: 0x3442ed1e40bde1ab, Types: "uint8,github.com/weft-gpu/weft/par/internal/radix.Order[uint8]", Shape: 0x37d4ee3256fa54b2, Decls: []int{5, 7, 10, 11, 13, 14, 15, 16, 17, 21, 22, 23, 24, 25, 26, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "mergeTiles[uint16, radix.Order[uint16]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0xd042eb58f7996dde, Types: "uint16,github.com/weft-gpu/weft/par/internal/radix.Order[uint16]", Shape: 0x4670109b972c296e, Decls: []int{4, 6, 9, 12, 14, 15, 16, 17, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "mergeTiles[uint32, radix.Order[uint32]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0xd042eb58f7996dde, Types: "uint32,github.com/weft-gpu/weft/par/internal/radix.Order[uint32]", Shape: 0x498eb4e5092e0a6e, Decls: []int{4, 6, 9, 12, 14, 15, 16, 17, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "mergeTiles[uint64, radix.Order[uint64]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0xd042eb58f7996dde, Types: "uint64,github.com/weft-gpu/weft/par/internal/radix.Order[uint64]", Shape: 0x2875ba8776c9ee34, Decls: []int{4, 6, 9, 12, 14, 15, 16, 17, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "mergeTiles[uint8, radix.Order[uint8]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.mergeTiles", Definition: 0xd042eb58f7996dde, Types: "uint8,github.com/weft-gpu/weft/par/internal/radix.Order[uint8]", Shape: 0x37d4ee3256fa54b2, Decls: []int{4, 6, 9, 12, 14, 15, 16, 17, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "splitTiles[uint16, radix.Order[uint16]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint16,github.com/weft-gpu/weft/par/internal/radix.Order[uint16]", Shape: 0x4670109b972c296e, Decls: []int{6, 9, 14, 15, 16, 20, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "splitTiles[uint32, radix.Order[uint32]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint32,github.com/weft-gpu/weft/par/internal/radix.Order[uint32]", Shape: 0x498eb4e5092e0a6e, Decls: []int{6, 9, 14, 15, 16, 20, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "splitTiles[uint64, radix.Order[uint64]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint64,github.com/weft-gpu/weft/par/internal/radix.Order[uint64]", Shape: 0x2875ba8776c9ee34, Decls: []int{6, 9, 14, 15, 16, 20, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
+		{Name: "splitTiles[uint8, radix.Order[uint8]]", Generic: "github.com/weft-gpu/weft/par/internal/merge.splitTiles", Definition: 0x40f321e58693b764, Types: "uint8,github.com/weft-gpu/weft/par/internal/radix.Order[uint8]", Shape: 0x37d4ee3256fa54b2, Decls: []int{6, 9, 14, 15, 16, 20, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39}},
 	},
 })
 
 const weftIR = `weft-ir 1
+
+kernel @"mergeInRegisters[uint16, radix.Order[uint16]]" ("dst" []i16, "src.a" []i16, "src.b" []i16, "src.length" i64, "splits" []i64, "threads" const i64, "items" const i64, "order" {i16, {bool, bool}}) @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]$kernel" synchronizes cooperative "shared memory"
+
+kernel @"mergeInRegisters[uint32, radix.Order[uint32]]" ("dst" []i32, "src.a" []i32, "src.b" []i32, "src.length" i64, "splits" []i64, "threads" const i64, "items" const i64, "order" {i32, {bool, bool}}) @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint32, github.com/weft-gpu/weft/par/internal/radix.Order[uint32]]$kernel" synchronizes cooperative "shared memory"
+
+kernel @"mergeInRegisters[uint64, radix.Order[uint64]]" ("dst" []i64, "src.a" []i64, "src.b" []i64, "src.length" i64, "splits" []i64, "threads" const i64, "items" const i64, "order" {i64, {bool, bool}}) @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint64, github.com/weft-gpu/weft/par/internal/radix.Order[uint64]]$kernel" synchronizes cooperative "shared memory"
+
+kernel @"mergeInRegisters[uint8, radix.Order[uint8]]" ("dst" []i8, "src.a" []i8, "src.b" []i8, "src.length" i64, "splits" []i64, "threads" const i64, "items" const i64, "order" {i8, {bool, bool}}) @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint8, github.com/weft-gpu/weft/par/internal/radix.Order[uint8]]$kernel" synchronizes cooperative "shared memory"
 
 kernel @"mergeTiles[uint16, radix.Order[uint16]]" ("dst" []i16, "src.a" []i16, "src.b" []i16, "src.length" i64, "splits" []i64, "size" const i64, "order" {i16, {bool, bool}}) @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]$kernel" synchronizes cooperative "shared memory"
 
@@ -214,6 +286,78 @@ func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint16]).pair" (%0 {sli
 	return %31, %50, %7 :4
 }
 
+func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint16]).sources" (%0 {slice, slice, i64}, %1 i64, %2 i64, %3 slice) (slice, slice) decl "github.com/weft-gpu/weft/par/internal/merge.runs.sources" {
+	%4 i64 = mul %1, %2 :2
+	%5 slice, %6 slice, %7 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint16]).pair" %0, %4 :2
+	%8 ptr = extract #0 %3 :3
+	%9 i64 = extract #1 %3 :3
+	%10 bool = lt.u %1, %9 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %10, %1, %9 :3
+	%11 ptr = index <i64> %8, %1 :3
+	%12 i64 = load %11 :3
+	%13 ptr = extract #0 %5 :3
+	%14 i64 = extract #1 %5 :3
+	%15 i64 = extract #2 %5 :3
+	%16 bool = le.u %12, %14 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %16, %12, %14 :3
+	%17 ptr = index <i16> %13, %12 :3
+	%18 i64 = sub %14, %12 :3
+	%19 i64 = sub %15, %12 :3
+	%20 slice = make %17, %18, %19 :3
+	%21 i64 = load %11 :3
+	%22 i64 = sub %7, %21 :3
+	%23 ptr = extract #0 %6 :3
+	%24 i64 = extract #1 %6 :3
+	%25 i64 = extract #2 %6 :3
+	%26 bool = le.u %22, %24 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %26, %22, %24 :3
+	%27 ptr = index <i16> %23, %22 :3
+	%28 i64 = sub %24, %22 :3
+	%29 i64 = sub %25, %22 :3
+	%30 slice = make %27, %28, %29 :3
+	%31 i64 = extract #1 %20 :4
+	%32 i64 = extract #1 %30 :4
+	%33 i64 = add %31, %32 :4
+	%34 bool = le.s %33, %2 :4
+	if L0 %34 :4 {
+		return %20, %30 :5
+	} else {
+		%35 i64 = add %1, i64(1) :7
+		%36 ptr = extract #0 %3 :7
+		%37 i64 = extract #1 %3 :7
+		%38 bool = lt.u %35, %37 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %38, %35, %37 :7
+		%39 ptr = index <i64> %36, %35 :7
+		%40 i64 = load %39 :7
+		%41 ptr = extract #0 %3 :7
+		%42 i64 = extract #1 %3 :7
+		%43 bool = lt.u %1, %42 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %43, %1, %42 :7
+		%44 ptr = index <i64> %41, %1 :7
+		%45 i64 = load %44 :7
+		%46 i64 = sub %40, %45 :7
+		%47 i64 = max.s %46, i64(0) :7
+		%48 i64 = min.s %47, %2 :7
+		%49 ptr = extract #0 %20 :8
+		%50 i64 = extract #1 %20 :8
+		%51 i64 = extract #2 %20 :8
+		%52 bool = le.u %48, %51 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %52, %48, %51 :8
+		%53 ptr = index <i16> %49, i64(0) :8
+		%54 slice = make %53, %48, %51 :8
+		%55 i64 = sub %2, %48 :8
+		%56 ptr = extract #0 %30 :8
+		%57 i64 = extract #1 %30 :8
+		%58 i64 = extract #2 %30 :8
+		%59 bool = le.u %55, %58 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %59, %55, %58 :8
+		%60 ptr = index <i16> %56, i64(0) :8
+		%61 slice = make %60, %55, %58 :8
+		return %54, %61 :8
+	}
+	unreachable :8
+}
+
 func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint32]).pair" (%0 {slice, slice, i64}, %1 i64) (slice, slice, i64) decl "github.com/weft-gpu/weft/par/internal/merge.runs.pair" {
 	%2 ptr = var <{slice, slice, i64}> :1
 	store %2, %0 :1
@@ -271,6 +415,78 @@ func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint32]).pair" (%0 {sli
 	%49 i64 = sub %44, %37 :4
 	%50 slice = make %47, %48, %49 :4
 	return %31, %50, %7 :4
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint32]).sources" (%0 {slice, slice, i64}, %1 i64, %2 i64, %3 slice) (slice, slice) decl "github.com/weft-gpu/weft/par/internal/merge.runs.sources" {
+	%4 i64 = mul %1, %2 :2
+	%5 slice, %6 slice, %7 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint32]).pair" %0, %4 :2
+	%8 ptr = extract #0 %3 :3
+	%9 i64 = extract #1 %3 :3
+	%10 bool = lt.u %1, %9 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %10, %1, %9 :3
+	%11 ptr = index <i64> %8, %1 :3
+	%12 i64 = load %11 :3
+	%13 ptr = extract #0 %5 :3
+	%14 i64 = extract #1 %5 :3
+	%15 i64 = extract #2 %5 :3
+	%16 bool = le.u %12, %14 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %16, %12, %14 :3
+	%17 ptr = index <i32> %13, %12 :3
+	%18 i64 = sub %14, %12 :3
+	%19 i64 = sub %15, %12 :3
+	%20 slice = make %17, %18, %19 :3
+	%21 i64 = load %11 :3
+	%22 i64 = sub %7, %21 :3
+	%23 ptr = extract #0 %6 :3
+	%24 i64 = extract #1 %6 :3
+	%25 i64 = extract #2 %6 :3
+	%26 bool = le.u %22, %24 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %26, %22, %24 :3
+	%27 ptr = index <i32> %23, %22 :3
+	%28 i64 = sub %24, %22 :3
+	%29 i64 = sub %25, %22 :3
+	%30 slice = make %27, %28, %29 :3
+	%31 i64 = extract #1 %20 :4
+	%32 i64 = extract #1 %30 :4
+	%33 i64 = add %31, %32 :4
+	%34 bool = le.s %33, %2 :4
+	if L0 %34 :4 {
+		return %20, %30 :5
+	} else {
+		%35 i64 = add %1, i64(1) :7
+		%36 ptr = extract #0 %3 :7
+		%37 i64 = extract #1 %3 :7
+		%38 bool = lt.u %35, %37 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %38, %35, %37 :7
+		%39 ptr = index <i64> %36, %35 :7
+		%40 i64 = load %39 :7
+		%41 ptr = extract #0 %3 :7
+		%42 i64 = extract #1 %3 :7
+		%43 bool = lt.u %1, %42 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %43, %1, %42 :7
+		%44 ptr = index <i64> %41, %1 :7
+		%45 i64 = load %44 :7
+		%46 i64 = sub %40, %45 :7
+		%47 i64 = max.s %46, i64(0) :7
+		%48 i64 = min.s %47, %2 :7
+		%49 ptr = extract #0 %20 :8
+		%50 i64 = extract #1 %20 :8
+		%51 i64 = extract #2 %20 :8
+		%52 bool = le.u %48, %51 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %52, %48, %51 :8
+		%53 ptr = index <i32> %49, i64(0) :8
+		%54 slice = make %53, %48, %51 :8
+		%55 i64 = sub %2, %48 :8
+		%56 ptr = extract #0 %30 :8
+		%57 i64 = extract #1 %30 :8
+		%58 i64 = extract #2 %30 :8
+		%59 bool = le.u %55, %58 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %59, %55, %58 :8
+		%60 ptr = index <i32> %56, i64(0) :8
+		%61 slice = make %60, %55, %58 :8
+		return %54, %61 :8
+	}
+	unreachable :8
 }
 
 func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint64]).pair" (%0 {slice, slice, i64}, %1 i64) (slice, slice, i64) decl "github.com/weft-gpu/weft/par/internal/merge.runs.pair" {
@@ -332,6 +548,78 @@ func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint64]).pair" (%0 {sli
 	return %31, %50, %7 :4
 }
 
+func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint64]).sources" (%0 {slice, slice, i64}, %1 i64, %2 i64, %3 slice) (slice, slice) decl "github.com/weft-gpu/weft/par/internal/merge.runs.sources" {
+	%4 i64 = mul %1, %2 :2
+	%5 slice, %6 slice, %7 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint64]).pair" %0, %4 :2
+	%8 ptr = extract #0 %3 :3
+	%9 i64 = extract #1 %3 :3
+	%10 bool = lt.u %1, %9 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %10, %1, %9 :3
+	%11 ptr = index <i64> %8, %1 :3
+	%12 i64 = load %11 :3
+	%13 ptr = extract #0 %5 :3
+	%14 i64 = extract #1 %5 :3
+	%15 i64 = extract #2 %5 :3
+	%16 bool = le.u %12, %14 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %16, %12, %14 :3
+	%17 ptr = index <i64> %13, %12 :3
+	%18 i64 = sub %14, %12 :3
+	%19 i64 = sub %15, %12 :3
+	%20 slice = make %17, %18, %19 :3
+	%21 i64 = load %11 :3
+	%22 i64 = sub %7, %21 :3
+	%23 ptr = extract #0 %6 :3
+	%24 i64 = extract #1 %6 :3
+	%25 i64 = extract #2 %6 :3
+	%26 bool = le.u %22, %24 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %26, %22, %24 :3
+	%27 ptr = index <i64> %23, %22 :3
+	%28 i64 = sub %24, %22 :3
+	%29 i64 = sub %25, %22 :3
+	%30 slice = make %27, %28, %29 :3
+	%31 i64 = extract #1 %20 :4
+	%32 i64 = extract #1 %30 :4
+	%33 i64 = add %31, %32 :4
+	%34 bool = le.s %33, %2 :4
+	if L0 %34 :4 {
+		return %20, %30 :5
+	} else {
+		%35 i64 = add %1, i64(1) :7
+		%36 ptr = extract #0 %3 :7
+		%37 i64 = extract #1 %3 :7
+		%38 bool = lt.u %35, %37 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %38, %35, %37 :7
+		%39 ptr = index <i64> %36, %35 :7
+		%40 i64 = load %39 :7
+		%41 ptr = extract #0 %3 :7
+		%42 i64 = extract #1 %3 :7
+		%43 bool = lt.u %1, %42 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %43, %1, %42 :7
+		%44 ptr = index <i64> %41, %1 :7
+		%45 i64 = load %44 :7
+		%46 i64 = sub %40, %45 :7
+		%47 i64 = max.s %46, i64(0) :7
+		%48 i64 = min.s %47, %2 :7
+		%49 ptr = extract #0 %20 :8
+		%50 i64 = extract #1 %20 :8
+		%51 i64 = extract #2 %20 :8
+		%52 bool = le.u %48, %51 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %52, %48, %51 :8
+		%53 ptr = index <i64> %49, i64(0) :8
+		%54 slice = make %53, %48, %51 :8
+		%55 i64 = sub %2, %48 :8
+		%56 ptr = extract #0 %30 :8
+		%57 i64 = extract #1 %30 :8
+		%58 i64 = extract #2 %30 :8
+		%59 bool = le.u %55, %58 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %59, %55, %58 :8
+		%60 ptr = index <i64> %56, i64(0) :8
+		%61 slice = make %60, %55, %58 :8
+		return %54, %61 :8
+	}
+	unreachable :8
+}
+
 func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint8]).pair" (%0 {slice, slice, i64}, %1 i64) (slice, slice, i64) decl "github.com/weft-gpu/weft/par/internal/merge.runs.pair" {
 	%2 ptr = var <{slice, slice, i64}> :1
 	store %2, %0 :1
@@ -389,6 +677,1538 @@ func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint8]).pair" (%0 {slic
 	%49 i64 = sub %44, %37 :4
 	%50 slice = make %47, %48, %49 :4
 	return %31, %50, %7 :4
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint8]).sources" (%0 {slice, slice, i64}, %1 i64, %2 i64, %3 slice) (slice, slice) decl "github.com/weft-gpu/weft/par/internal/merge.runs.sources" {
+	%4 i64 = mul %1, %2 :2
+	%5 slice, %6 slice, %7 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint8]).pair" %0, %4 :2
+	%8 ptr = extract #0 %3 :3
+	%9 i64 = extract #1 %3 :3
+	%10 bool = lt.u %1, %9 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %10, %1, %9 :3
+	%11 ptr = index <i64> %8, %1 :3
+	%12 i64 = load %11 :3
+	%13 ptr = extract #0 %5 :3
+	%14 i64 = extract #1 %5 :3
+	%15 i64 = extract #2 %5 :3
+	%16 bool = le.u %12, %14 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %16, %12, %14 :3
+	%17 ptr = index <i8> %13, %12 :3
+	%18 i64 = sub %14, %12 :3
+	%19 i64 = sub %15, %12 :3
+	%20 slice = make %17, %18, %19 :3
+	%21 i64 = load %11 :3
+	%22 i64 = sub %7, %21 :3
+	%23 ptr = extract #0 %6 :3
+	%24 i64 = extract #1 %6 :3
+	%25 i64 = extract #2 %6 :3
+	%26 bool = le.u %22, %24 :3
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %26, %22, %24 :3
+	%27 ptr = index <i8> %23, %22 :3
+	%28 i64 = sub %24, %22 :3
+	%29 i64 = sub %25, %22 :3
+	%30 slice = make %27, %28, %29 :3
+	%31 i64 = extract #1 %20 :4
+	%32 i64 = extract #1 %30 :4
+	%33 i64 = add %31, %32 :4
+	%34 bool = le.s %33, %2 :4
+	if L0 %34 :4 {
+		return %20, %30 :5
+	} else {
+		%35 i64 = add %1, i64(1) :7
+		%36 ptr = extract #0 %3 :7
+		%37 i64 = extract #1 %3 :7
+		%38 bool = lt.u %35, %37 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %38, %35, %37 :7
+		%39 ptr = index <i64> %36, %35 :7
+		%40 i64 = load %39 :7
+		%41 ptr = extract #0 %3 :7
+		%42 i64 = extract #1 %3 :7
+		%43 bool = lt.u %1, %42 :7
+		check "runtime error: index out of range [%d]%[ with length %d%]" %43, %1, %42 :7
+		%44 ptr = index <i64> %41, %1 :7
+		%45 i64 = load %44 :7
+		%46 i64 = sub %40, %45 :7
+		%47 i64 = max.s %46, i64(0) :7
+		%48 i64 = min.s %47, %2 :7
+		%49 ptr = extract #0 %20 :8
+		%50 i64 = extract #1 %20 :8
+		%51 i64 = extract #2 %20 :8
+		%52 bool = le.u %48, %51 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %52, %48, %51 :8
+		%53 ptr = index <i8> %49, i64(0) :8
+		%54 slice = make %53, %48, %51 :8
+		%55 i64 = sub %2, %48 :8
+		%56 ptr = extract #0 %30 :8
+		%57 i64 = extract #1 %30 :8
+		%58 i64 = extract #2 %30 :8
+		%59 bool = le.u %55, %58 :8
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %59, %55, %58 :8
+		%60 ptr = index <i8> %56, i64(0) :8
+		%61 slice = make %60, %55, %58 :8
+		return %54, %61 :8
+	}
+	unreachable :8
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).at" (%0 {slice, i32, i32, i64, i64}, %1 i32) (i16) decl "github.com/weft-gpu/weft/par/internal/merge.table.at" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%4 slice = load %3 :1
+	%5 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :1
+	%6 i32 = load %5 :1
+	%7 i32 = sub %6, i32(1) :1
+	%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%9 slice = load %8 :1
+	%10 i64 = extract #1 %9 :1
+	%11 i64 = sub %10, i64(1) :1
+	%12 i32 = trunc %11 :1
+	%13 i32 = min.u %7, %12 :1
+	%14 i32 = min.u %1, %13 :1
+	%15 ptr = extract #0 %4 :1
+	%16 i64 = extract #1 %4 :1
+	%17 i64 = zext %14 :1
+	%18 bool = lt.u %17, %16 :1
+	check "runtime error: index out of range [%u]%[ with length %d%]" %18, %17, %16 :1
+	%19 ptr = index <i16> %15, %17 :1
+	%20 i16 = load %19 :1
+	return %20 :1
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).load" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.load" {
+	%4 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %4, %0 :1
+	%5 ptr = var <[23]i16> :2
+	%6 i64 = extract #1 %2 :3
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%8 slice = load %7 :3
+	%9 i64 = extract #1 %8 :3
+	%10 i64 = min.u %6, %9 :3
+	%11 ptr = extract #0 %2 :3
+	%12 i64 = extract #1 %2 :3
+	%13 i64 = extract #2 %2 :3
+	%14 bool = le.u %10, %13 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %14, %10, %13 :3
+	%15 ptr = index <i16> %11, i64(0) :3
+	%16 slice = make %15, %10, %13 :3
+	%17 i64 = extract #1 %3 :3
+	%18 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%19 slice = load %18 :3
+	%20 i64 = extract #1 %19 :3
+	%21 i64 = min.u %17, %20 :3
+	%22 ptr = extract #0 %3 :3
+	%23 i64 = extract #1 %3 :3
+	%24 i64 = extract #2 %3 :3
+	%25 bool = le.u %21, %24 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %25, %21, %24 :3
+	%26 ptr = index <i16> %22, i64(0) :3
+	%27 slice = make %26, %21, %24 :3
+	%28 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :4
+	%29 i64 = load %28 :4
+	%30 bool = lt.s i64(0), %29 :4
+	if L0 %30 :4 {
+		loop L1 i64(0) :4 (%31 i64) {
+			%32 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :5
+			%33 i32 = load %32 :5
+			%34 i64 = zext %33 :5
+			%35 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :5
+			%36 i64 = load %35 :5
+			%37 i64 = mul %31, %36 :5
+			%38 i64 = add %34, %37 :5
+			%39 i64 = extract #1 %16 :6
+			%40 bool = le.s %39, %38 :6
+			%41 slice, %42 i64 = if L2 %40 :6 {
+				%43 i64 = extract #1 %16 :7
+				%44 i64 = sub %38, %43 :7
+				break L2 %27, %44 :7
+			} else {
+				break L2 %16, %38 :6
+			}
+			%45 i64 = extract #1 %41 :9
+			%46 bool = lt.u %42, %45 :9
+			if L3 %46 :9 {
+				%47 ptr = extract #0 %41 :10
+				%48 i64 = extract #1 %41 :10
+				%49 bool = lt.u %42, %48 :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %49, %42, %48 :10
+				%50 ptr = index <i16> %47, %42 :10
+				%51 i16 = load %50 :10
+				%52 bool = lt.u %31, i64(23) :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %52, %31, i64(23) :10
+				%53 ptr = index <i16> %5, %31 :10
+				store %53, %51 :10
+				break L3 :10
+			} else {
+				break L3 :9
+			}
+			%54 i64 = add %31, i64(1) :9
+			%55 bool = lt.s %54, %29 :9
+			if L4 %55 :9 {
+				continue L1 %54 :9
+			} else {
+				break L0 :9
+			}
+			unreachable :9
+		}
+		unreachable :9
+	} else {
+		break L0 :4
+	}
+	%56 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :13
+	%57 i64 = load %56 :13
+	%58 bool = lt.s i64(0), %57 :13
+	if L5 %58 :13 {
+		loop L6 i64(0) :13 (%59 i64) {
+			%60 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :14
+			%61 slice = load %60 :14
+			%62 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :14
+			%63 i32 = load %62 :14
+			%64 i64 = zext %63 :14
+			%65 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :14
+			%66 i64 = load %65 :14
+			%67 i64 = mul %59, %66 :14
+			%68 i64 = add %64, %67 :14
+			%69 bool = lt.u %59, i64(23) :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %69, %59, i64(23) :14
+			%70 ptr = index <i16> %5, %59 :14
+			%71 i16 = load %70 :14
+			%72 ptr = extract #0 %61 :14
+			%73 i64 = extract #1 %61 :14
+			%74 bool = lt.u %68, %73 :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %74, %68, %73 :14
+			%75 ptr = index <i16> %72, %68 :14
+			store %75, %71 :14
+			%76 i64 = add %59, i64(1) :14
+			%77 bool = lt.s %76, %57 :14
+			if L7 %77 :14 {
+				continue L6 %76 :14
+			} else {
+				break L5 :14
+			}
+			unreachable :14
+		}
+		unreachable :14
+	} else {
+		break L5 :13
+	}
+	sync :16
+	return :16
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).merge" (%0 {slice, i32, i32, i64, i64}, %1 ptr, %2 i32, %3 i32, %4 i32, %5 dyn) () decl "github.com/weft-gpu/weft/par/internal/merge.table.merge" {
+	%6 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %6, %0 :1
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #1 %6 :2
+	%8 i32 = load %7 :2
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :2
+	%10 i64 = load %9 :2
+	%11 i32 = trunc %10 :2
+	%12 i32 = mul %8, %11 :2
+	%13 i32 = min.u %12, %4 :2
+	%14 i32 = add %13, %3 :2
+	%15 i32 = add %2, %4 :3
+	%16 i32 = max.u %14, %15 :3
+	%17 i32 = sub %16, %4 :3
+	%18 i32 = sub %14, %3 :3
+	%19 i32 = min.u %18, %3 :3
+	%20 i32 = loop L0 %17, %19 :4 (%21 i32, %22 i32) {
+		%23 bool = lt.u %21, %22 :4
+		if L1 %23 :4 {
+			%24 i32 = add %21, %22 :5
+			%25 i32 = div.u %24, i32(2) :5
+			%26 {slice, i32, i32, i64, i64} = load %6 :5
+			%27 i32 = sub %14, i32(1) :5
+			%28 i32 = sub %27, %25 :5
+			%29 i16 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).at" %26, %28 :5
+			%30 {slice, i32, i32, i64, i64} = load %6 :5
+			%31 i16 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).at" %30, %25 :5
+			%32 bool = isnil %5 :5
+			%33 bool = xor %32, bool(1) :5
+			check "runtime error: invalid memory address or nil pointer dereference" %33 :5
+			%34 bool = callvalue %5, %29, %31 :5
+			if L2 %34 :5 {
+				continue L0 %21, %25 :5
+			} else {
+				%35 i32 = add %25, i32(1) :8
+				continue L0 %35, %22 :8
+			}
+			unreachable :8
+		} else {
+			break L0 %21 :4
+		}
+		unreachable :4
+	}
+	%36 i32 = sub %14, %20 :11
+	%37 {slice, i32, i32, i64, i64} = load %6 :12
+	%38 i16 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).at" %37, %20 :12
+	%39 {slice, i32, i32, i64, i64} = load %6 :12
+	%40 i16 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).at" %39, %36 :12
+	%41 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :13
+	%42 i64 = load %41 :13
+	%43 bool = lt.s i64(0), %42 :13
+	if L3 %43 :13 {
+		loop L4 %20, %36, %38, %40, i64(0) :13 (%44 i32, %45 i32, %46 i16, %47 i16, %48 i64) {
+			%49 bool = lt.u %45, %4 :14
+			%50 bool = if L5 %49 :14 {
+				%51 bool = le.u %3, %44 :14
+				%52 bool = if L6 %51 :14 {
+					break L6 bool(1) :14
+				} else {
+					%53 bool = isnil %5 :14
+					%54 bool = xor %53, bool(1) :14
+					check "runtime error: invalid memory address or nil pointer dereference" %54 :14
+					%55 bool = callvalue %5, %47, %46 :14
+					break L6 %55 :14
+				}
+				break L5 %52 :14
+			} else {
+				break L5 bool(0) :14
+			}
+			%56 i32 = add %44, i32(1) :15
+			%57 bool = ne %1, ptr(0) :16
+			check "runtime error: invalid memory address or nil pointer dereference" %57 :16
+			%58 bool = lt.u %48, i64(23) :16
+			check "runtime error: index out of range [%d]%[ with length %d%]" %58, %48, i64(23) :16
+			%59 ptr = index <i16> %1, %48 :16
+			store %59, %46 :16
+			%60 i32 = if L7 %50 :16 {
+				%61 i32 = add %45, i32(1) :17
+				%62 bool = ne %1, ptr(0) :17
+				check "runtime error: invalid memory address or nil pointer dereference" %62 :17
+				%63 bool = lt.u %48, i64(23) :17
+				check "runtime error: index out of range [%d]%[ with length %d%]" %63, %48, i64(23) :17
+				%64 ptr = index <i16> %1, %48 :17
+				store %64, %47 :17
+				break L7 %61 :17
+			} else {
+				break L7 %56 :16
+			}
+			%65 {slice, i32, i32, i64, i64} = load %6 :19
+			%66 i16 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).at" %65, %60 :19
+			%67 i32, %68 i32, %69 i16, %70 i16 = if L8 %50 :19 {
+				break L8 %44, %60, %46, %66 :19
+			} else {
+				break L8 %60, %45, %66, %47 :19
+			}
+			%71 i64 = add %48, i64(1) :19
+			%72 bool = lt.s %71, %42 :19
+			if L9 %72 :19 {
+				continue L4 %67, %68, %69, %70, %71 :19
+			} else {
+				break L3 :19
+			}
+			unreachable :19
+		}
+		unreachable :19
+	} else {
+		break L3 :13
+	}
+	return :13
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).publish" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 ptr) () decl "github.com/weft-gpu/weft/par/internal/merge.table.publish" {
+	%3 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %3, %0 :1
+	sync :2
+	%4 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :3
+	%5 i64 = load %4 :3
+	%6 bool = lt.s i64(0), %5 :3
+	if L0 %6 :3 {
+		loop L1 i64(0) :3 (%7 i64) {
+			%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %3 :4
+			%9 slice = load %8 :4
+			%10 ptr = field <{slice, i32, i32, i64, i64}> #1 %3 :4
+			%11 i32 = load %10 :4
+			%12 i64 = zext %11 :4
+			%13 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :4
+			%14 i64 = load %13 :4
+			%15 i64 = mul %12, %14 :4
+			%16 i64 = add %15, %7 :4
+			%17 bool = ne %2, ptr(0) :4
+			check "runtime error: invalid memory address or nil pointer dereference" %17 :4
+			%18 bool = lt.u %7, i64(23) :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %18, %7, i64(23) :4
+			%19 ptr = index <i16> %2, %7 :4
+			%20 i16 = load %19 :4
+			%21 ptr = extract #0 %9 :4
+			%22 i64 = extract #1 %9 :4
+			%23 bool = lt.u %16, %22 :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %23, %16, %22 :4
+			%24 ptr = index <i16> %21, %16 :4
+			store %24, %20 :4
+			%25 i64 = add %7, i64(1) :4
+			%26 bool = lt.s %25, %5 :4
+			if L2 %26 :4 {
+				continue L1 %25 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	sync :6
+	return :6
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).store" (%0 {slice, i32, i32, i64, i64}, %1 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.store" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :2
+	%4 i32 = load %3 :2
+	%5 ptr = extract #0 %1 :2
+	%6 i64 = extract #1 %1 :2
+	%7 i64 = extract #2 %1 :2
+	%8 i64 = zext %4 :2
+	%9 bool = le.u %8, %7 :2
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %9, %8, %7 :2
+	%10 ptr = index <i16> %5, i64(0) :2
+	%11 slice = make %10, %8, %7 :2
+	%12 ptr = field <{slice, i32, i32, i64, i64}> #4 %2 :3
+	%13 i64 = load %12 :3
+	%14 bool = lt.s i64(0), %13 :3
+	if L0 %14 :3 {
+		loop L1 i64(0) :3 (%15 i64) {
+			%16 ptr = field <{slice, i32, i32, i64, i64}> #1 %2 :4
+			%17 i32 = load %16 :4
+			%18 i64 = zext %17 :4
+			%19 ptr = field <{slice, i32, i32, i64, i64}> #3 %2 :4
+			%20 i64 = load %19 :4
+			%21 i64 = mul %15, %20 :4
+			%22 i64 = add %18, %21 :4
+			%23 i64 = extract #1 %11 :4
+			%24 bool = lt.s %22, %23 :4
+			if L2 %24 :4 {
+				%25 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :5
+				%26 slice = load %25 :5
+				%27 ptr = extract #0 %26 :5
+				%28 i64 = extract #1 %26 :5
+				%29 bool = lt.u %22, %28 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %29, %22, %28 :5
+				%30 ptr = index <i16> %27, %22 :5
+				%31 i16 = load %30 :5
+				%32 ptr = extract #0 %11 :5
+				%33 i64 = extract #1 %11 :5
+				%34 bool = lt.u %22, %33 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %34, %22, %33 :5
+				%35 ptr = index <i16> %32, %22 :5
+				store %35, %31 :5
+				break L2 :5
+			} else {
+				break L2 :4
+			}
+			%36 i64 = add %15, i64(1) :4
+			%37 bool = lt.s %36, %13 :4
+			if L3 %37 :4 {
+				continue L1 %36 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	return :3
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).at" (%0 {slice, i32, i32, i64, i64}, %1 i32) (i32) decl "github.com/weft-gpu/weft/par/internal/merge.table.at" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%4 slice = load %3 :1
+	%5 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :1
+	%6 i32 = load %5 :1
+	%7 i32 = sub %6, i32(1) :1
+	%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%9 slice = load %8 :1
+	%10 i64 = extract #1 %9 :1
+	%11 i64 = sub %10, i64(1) :1
+	%12 i32 = trunc %11 :1
+	%13 i32 = min.u %7, %12 :1
+	%14 i32 = min.u %1, %13 :1
+	%15 ptr = extract #0 %4 :1
+	%16 i64 = extract #1 %4 :1
+	%17 i64 = zext %14 :1
+	%18 bool = lt.u %17, %16 :1
+	check "runtime error: index out of range [%u]%[ with length %d%]" %18, %17, %16 :1
+	%19 ptr = index <i32> %15, %17 :1
+	%20 i32 = load %19 :1
+	return %20 :1
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).load" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.load" {
+	%4 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %4, %0 :1
+	%5 ptr = var <[23]i32> :2
+	%6 i64 = extract #1 %2 :3
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%8 slice = load %7 :3
+	%9 i64 = extract #1 %8 :3
+	%10 i64 = min.u %6, %9 :3
+	%11 ptr = extract #0 %2 :3
+	%12 i64 = extract #1 %2 :3
+	%13 i64 = extract #2 %2 :3
+	%14 bool = le.u %10, %13 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %14, %10, %13 :3
+	%15 ptr = index <i32> %11, i64(0) :3
+	%16 slice = make %15, %10, %13 :3
+	%17 i64 = extract #1 %3 :3
+	%18 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%19 slice = load %18 :3
+	%20 i64 = extract #1 %19 :3
+	%21 i64 = min.u %17, %20 :3
+	%22 ptr = extract #0 %3 :3
+	%23 i64 = extract #1 %3 :3
+	%24 i64 = extract #2 %3 :3
+	%25 bool = le.u %21, %24 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %25, %21, %24 :3
+	%26 ptr = index <i32> %22, i64(0) :3
+	%27 slice = make %26, %21, %24 :3
+	%28 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :4
+	%29 i64 = load %28 :4
+	%30 bool = lt.s i64(0), %29 :4
+	if L0 %30 :4 {
+		loop L1 i64(0) :4 (%31 i64) {
+			%32 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :5
+			%33 i32 = load %32 :5
+			%34 i64 = zext %33 :5
+			%35 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :5
+			%36 i64 = load %35 :5
+			%37 i64 = mul %31, %36 :5
+			%38 i64 = add %34, %37 :5
+			%39 i64 = extract #1 %16 :6
+			%40 bool = le.s %39, %38 :6
+			%41 slice, %42 i64 = if L2 %40 :6 {
+				%43 i64 = extract #1 %16 :7
+				%44 i64 = sub %38, %43 :7
+				break L2 %27, %44 :7
+			} else {
+				break L2 %16, %38 :6
+			}
+			%45 i64 = extract #1 %41 :9
+			%46 bool = lt.u %42, %45 :9
+			if L3 %46 :9 {
+				%47 ptr = extract #0 %41 :10
+				%48 i64 = extract #1 %41 :10
+				%49 bool = lt.u %42, %48 :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %49, %42, %48 :10
+				%50 ptr = index <i32> %47, %42 :10
+				%51 i32 = load %50 :10
+				%52 bool = lt.u %31, i64(23) :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %52, %31, i64(23) :10
+				%53 ptr = index <i32> %5, %31 :10
+				store %53, %51 :10
+				break L3 :10
+			} else {
+				break L3 :9
+			}
+			%54 i64 = add %31, i64(1) :9
+			%55 bool = lt.s %54, %29 :9
+			if L4 %55 :9 {
+				continue L1 %54 :9
+			} else {
+				break L0 :9
+			}
+			unreachable :9
+		}
+		unreachable :9
+	} else {
+		break L0 :4
+	}
+	%56 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :13
+	%57 i64 = load %56 :13
+	%58 bool = lt.s i64(0), %57 :13
+	if L5 %58 :13 {
+		loop L6 i64(0) :13 (%59 i64) {
+			%60 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :14
+			%61 slice = load %60 :14
+			%62 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :14
+			%63 i32 = load %62 :14
+			%64 i64 = zext %63 :14
+			%65 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :14
+			%66 i64 = load %65 :14
+			%67 i64 = mul %59, %66 :14
+			%68 i64 = add %64, %67 :14
+			%69 bool = lt.u %59, i64(23) :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %69, %59, i64(23) :14
+			%70 ptr = index <i32> %5, %59 :14
+			%71 i32 = load %70 :14
+			%72 ptr = extract #0 %61 :14
+			%73 i64 = extract #1 %61 :14
+			%74 bool = lt.u %68, %73 :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %74, %68, %73 :14
+			%75 ptr = index <i32> %72, %68 :14
+			store %75, %71 :14
+			%76 i64 = add %59, i64(1) :14
+			%77 bool = lt.s %76, %57 :14
+			if L7 %77 :14 {
+				continue L6 %76 :14
+			} else {
+				break L5 :14
+			}
+			unreachable :14
+		}
+		unreachable :14
+	} else {
+		break L5 :13
+	}
+	sync :16
+	return :16
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).merge" (%0 {slice, i32, i32, i64, i64}, %1 ptr, %2 i32, %3 i32, %4 i32, %5 dyn) () decl "github.com/weft-gpu/weft/par/internal/merge.table.merge" {
+	%6 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %6, %0 :1
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #1 %6 :2
+	%8 i32 = load %7 :2
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :2
+	%10 i64 = load %9 :2
+	%11 i32 = trunc %10 :2
+	%12 i32 = mul %8, %11 :2
+	%13 i32 = min.u %12, %4 :2
+	%14 i32 = add %13, %3 :2
+	%15 i32 = add %2, %4 :3
+	%16 i32 = max.u %14, %15 :3
+	%17 i32 = sub %16, %4 :3
+	%18 i32 = sub %14, %3 :3
+	%19 i32 = min.u %18, %3 :3
+	%20 i32 = loop L0 %17, %19 :4 (%21 i32, %22 i32) {
+		%23 bool = lt.u %21, %22 :4
+		if L1 %23 :4 {
+			%24 i32 = add %21, %22 :5
+			%25 i32 = div.u %24, i32(2) :5
+			%26 {slice, i32, i32, i64, i64} = load %6 :5
+			%27 i32 = sub %14, i32(1) :5
+			%28 i32 = sub %27, %25 :5
+			%29 i32 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).at" %26, %28 :5
+			%30 {slice, i32, i32, i64, i64} = load %6 :5
+			%31 i32 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).at" %30, %25 :5
+			%32 bool = isnil %5 :5
+			%33 bool = xor %32, bool(1) :5
+			check "runtime error: invalid memory address or nil pointer dereference" %33 :5
+			%34 bool = callvalue %5, %29, %31 :5
+			if L2 %34 :5 {
+				continue L0 %21, %25 :5
+			} else {
+				%35 i32 = add %25, i32(1) :8
+				continue L0 %35, %22 :8
+			}
+			unreachable :8
+		} else {
+			break L0 %21 :4
+		}
+		unreachable :4
+	}
+	%36 i32 = sub %14, %20 :11
+	%37 {slice, i32, i32, i64, i64} = load %6 :12
+	%38 i32 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).at" %37, %20 :12
+	%39 {slice, i32, i32, i64, i64} = load %6 :12
+	%40 i32 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).at" %39, %36 :12
+	%41 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :13
+	%42 i64 = load %41 :13
+	%43 bool = lt.s i64(0), %42 :13
+	if L3 %43 :13 {
+		loop L4 %20, %36, %38, %40, i64(0) :13 (%44 i32, %45 i32, %46 i32, %47 i32, %48 i64) {
+			%49 bool = lt.u %45, %4 :14
+			%50 bool = if L5 %49 :14 {
+				%51 bool = le.u %3, %44 :14
+				%52 bool = if L6 %51 :14 {
+					break L6 bool(1) :14
+				} else {
+					%53 bool = isnil %5 :14
+					%54 bool = xor %53, bool(1) :14
+					check "runtime error: invalid memory address or nil pointer dereference" %54 :14
+					%55 bool = callvalue %5, %47, %46 :14
+					break L6 %55 :14
+				}
+				break L5 %52 :14
+			} else {
+				break L5 bool(0) :14
+			}
+			%56 i32 = add %44, i32(1) :15
+			%57 bool = ne %1, ptr(0) :16
+			check "runtime error: invalid memory address or nil pointer dereference" %57 :16
+			%58 bool = lt.u %48, i64(23) :16
+			check "runtime error: index out of range [%d]%[ with length %d%]" %58, %48, i64(23) :16
+			%59 ptr = index <i32> %1, %48 :16
+			store %59, %46 :16
+			%60 i32 = if L7 %50 :16 {
+				%61 i32 = add %45, i32(1) :17
+				%62 bool = ne %1, ptr(0) :17
+				check "runtime error: invalid memory address or nil pointer dereference" %62 :17
+				%63 bool = lt.u %48, i64(23) :17
+				check "runtime error: index out of range [%d]%[ with length %d%]" %63, %48, i64(23) :17
+				%64 ptr = index <i32> %1, %48 :17
+				store %64, %47 :17
+				break L7 %61 :17
+			} else {
+				break L7 %56 :16
+			}
+			%65 {slice, i32, i32, i64, i64} = load %6 :19
+			%66 i32 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).at" %65, %60 :19
+			%67 i32, %68 i32, %69 i32, %70 i32 = if L8 %50 :19 {
+				break L8 %44, %60, %46, %66 :19
+			} else {
+				break L8 %60, %45, %66, %47 :19
+			}
+			%71 i64 = add %48, i64(1) :19
+			%72 bool = lt.s %71, %42 :19
+			if L9 %72 :19 {
+				continue L4 %67, %68, %69, %70, %71 :19
+			} else {
+				break L3 :19
+			}
+			unreachable :19
+		}
+		unreachable :19
+	} else {
+		break L3 :13
+	}
+	return :13
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).publish" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 ptr) () decl "github.com/weft-gpu/weft/par/internal/merge.table.publish" {
+	%3 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %3, %0 :1
+	sync :2
+	%4 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :3
+	%5 i64 = load %4 :3
+	%6 bool = lt.s i64(0), %5 :3
+	if L0 %6 :3 {
+		loop L1 i64(0) :3 (%7 i64) {
+			%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %3 :4
+			%9 slice = load %8 :4
+			%10 ptr = field <{slice, i32, i32, i64, i64}> #1 %3 :4
+			%11 i32 = load %10 :4
+			%12 i64 = zext %11 :4
+			%13 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :4
+			%14 i64 = load %13 :4
+			%15 i64 = mul %12, %14 :4
+			%16 i64 = add %15, %7 :4
+			%17 bool = ne %2, ptr(0) :4
+			check "runtime error: invalid memory address or nil pointer dereference" %17 :4
+			%18 bool = lt.u %7, i64(23) :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %18, %7, i64(23) :4
+			%19 ptr = index <i32> %2, %7 :4
+			%20 i32 = load %19 :4
+			%21 ptr = extract #0 %9 :4
+			%22 i64 = extract #1 %9 :4
+			%23 bool = lt.u %16, %22 :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %23, %16, %22 :4
+			%24 ptr = index <i32> %21, %16 :4
+			store %24, %20 :4
+			%25 i64 = add %7, i64(1) :4
+			%26 bool = lt.s %25, %5 :4
+			if L2 %26 :4 {
+				continue L1 %25 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	sync :6
+	return :6
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).store" (%0 {slice, i32, i32, i64, i64}, %1 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.store" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :2
+	%4 i32 = load %3 :2
+	%5 ptr = extract #0 %1 :2
+	%6 i64 = extract #1 %1 :2
+	%7 i64 = extract #2 %1 :2
+	%8 i64 = zext %4 :2
+	%9 bool = le.u %8, %7 :2
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %9, %8, %7 :2
+	%10 ptr = index <i32> %5, i64(0) :2
+	%11 slice = make %10, %8, %7 :2
+	%12 ptr = field <{slice, i32, i32, i64, i64}> #4 %2 :3
+	%13 i64 = load %12 :3
+	%14 bool = lt.s i64(0), %13 :3
+	if L0 %14 :3 {
+		loop L1 i64(0) :3 (%15 i64) {
+			%16 ptr = field <{slice, i32, i32, i64, i64}> #1 %2 :4
+			%17 i32 = load %16 :4
+			%18 i64 = zext %17 :4
+			%19 ptr = field <{slice, i32, i32, i64, i64}> #3 %2 :4
+			%20 i64 = load %19 :4
+			%21 i64 = mul %15, %20 :4
+			%22 i64 = add %18, %21 :4
+			%23 i64 = extract #1 %11 :4
+			%24 bool = lt.s %22, %23 :4
+			if L2 %24 :4 {
+				%25 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :5
+				%26 slice = load %25 :5
+				%27 ptr = extract #0 %26 :5
+				%28 i64 = extract #1 %26 :5
+				%29 bool = lt.u %22, %28 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %29, %22, %28 :5
+				%30 ptr = index <i32> %27, %22 :5
+				%31 i32 = load %30 :5
+				%32 ptr = extract #0 %11 :5
+				%33 i64 = extract #1 %11 :5
+				%34 bool = lt.u %22, %33 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %34, %22, %33 :5
+				%35 ptr = index <i32> %32, %22 :5
+				store %35, %31 :5
+				break L2 :5
+			} else {
+				break L2 :4
+			}
+			%36 i64 = add %15, i64(1) :4
+			%37 bool = lt.s %36, %13 :4
+			if L3 %37 :4 {
+				continue L1 %36 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	return :3
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).at" (%0 {slice, i32, i32, i64, i64}, %1 i32) (i64) decl "github.com/weft-gpu/weft/par/internal/merge.table.at" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%4 slice = load %3 :1
+	%5 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :1
+	%6 i32 = load %5 :1
+	%7 i32 = sub %6, i32(1) :1
+	%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%9 slice = load %8 :1
+	%10 i64 = extract #1 %9 :1
+	%11 i64 = sub %10, i64(1) :1
+	%12 i32 = trunc %11 :1
+	%13 i32 = min.u %7, %12 :1
+	%14 i32 = min.u %1, %13 :1
+	%15 ptr = extract #0 %4 :1
+	%16 i64 = extract #1 %4 :1
+	%17 i64 = zext %14 :1
+	%18 bool = lt.u %17, %16 :1
+	check "runtime error: index out of range [%u]%[ with length %d%]" %18, %17, %16 :1
+	%19 ptr = index <i64> %15, %17 :1
+	%20 i64 = load %19 :1
+	return %20 :1
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).load" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.load" {
+	%4 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %4, %0 :1
+	%5 ptr = var <[23]i64> :2
+	%6 i64 = extract #1 %2 :3
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%8 slice = load %7 :3
+	%9 i64 = extract #1 %8 :3
+	%10 i64 = min.u %6, %9 :3
+	%11 ptr = extract #0 %2 :3
+	%12 i64 = extract #1 %2 :3
+	%13 i64 = extract #2 %2 :3
+	%14 bool = le.u %10, %13 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %14, %10, %13 :3
+	%15 ptr = index <i64> %11, i64(0) :3
+	%16 slice = make %15, %10, %13 :3
+	%17 i64 = extract #1 %3 :3
+	%18 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%19 slice = load %18 :3
+	%20 i64 = extract #1 %19 :3
+	%21 i64 = min.u %17, %20 :3
+	%22 ptr = extract #0 %3 :3
+	%23 i64 = extract #1 %3 :3
+	%24 i64 = extract #2 %3 :3
+	%25 bool = le.u %21, %24 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %25, %21, %24 :3
+	%26 ptr = index <i64> %22, i64(0) :3
+	%27 slice = make %26, %21, %24 :3
+	%28 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :4
+	%29 i64 = load %28 :4
+	%30 bool = lt.s i64(0), %29 :4
+	if L0 %30 :4 {
+		loop L1 i64(0) :4 (%31 i64) {
+			%32 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :5
+			%33 i32 = load %32 :5
+			%34 i64 = zext %33 :5
+			%35 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :5
+			%36 i64 = load %35 :5
+			%37 i64 = mul %31, %36 :5
+			%38 i64 = add %34, %37 :5
+			%39 i64 = extract #1 %16 :6
+			%40 bool = le.s %39, %38 :6
+			%41 slice, %42 i64 = if L2 %40 :6 {
+				%43 i64 = extract #1 %16 :7
+				%44 i64 = sub %38, %43 :7
+				break L2 %27, %44 :7
+			} else {
+				break L2 %16, %38 :6
+			}
+			%45 i64 = extract #1 %41 :9
+			%46 bool = lt.u %42, %45 :9
+			if L3 %46 :9 {
+				%47 ptr = extract #0 %41 :10
+				%48 i64 = extract #1 %41 :10
+				%49 bool = lt.u %42, %48 :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %49, %42, %48 :10
+				%50 ptr = index <i64> %47, %42 :10
+				%51 i64 = load %50 :10
+				%52 bool = lt.u %31, i64(23) :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %52, %31, i64(23) :10
+				%53 ptr = index <i64> %5, %31 :10
+				store %53, %51 :10
+				break L3 :10
+			} else {
+				break L3 :9
+			}
+			%54 i64 = add %31, i64(1) :9
+			%55 bool = lt.s %54, %29 :9
+			if L4 %55 :9 {
+				continue L1 %54 :9
+			} else {
+				break L0 :9
+			}
+			unreachable :9
+		}
+		unreachable :9
+	} else {
+		break L0 :4
+	}
+	%56 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :13
+	%57 i64 = load %56 :13
+	%58 bool = lt.s i64(0), %57 :13
+	if L5 %58 :13 {
+		loop L6 i64(0) :13 (%59 i64) {
+			%60 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :14
+			%61 slice = load %60 :14
+			%62 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :14
+			%63 i32 = load %62 :14
+			%64 i64 = zext %63 :14
+			%65 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :14
+			%66 i64 = load %65 :14
+			%67 i64 = mul %59, %66 :14
+			%68 i64 = add %64, %67 :14
+			%69 bool = lt.u %59, i64(23) :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %69, %59, i64(23) :14
+			%70 ptr = index <i64> %5, %59 :14
+			%71 i64 = load %70 :14
+			%72 ptr = extract #0 %61 :14
+			%73 i64 = extract #1 %61 :14
+			%74 bool = lt.u %68, %73 :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %74, %68, %73 :14
+			%75 ptr = index <i64> %72, %68 :14
+			store %75, %71 :14
+			%76 i64 = add %59, i64(1) :14
+			%77 bool = lt.s %76, %57 :14
+			if L7 %77 :14 {
+				continue L6 %76 :14
+			} else {
+				break L5 :14
+			}
+			unreachable :14
+		}
+		unreachable :14
+	} else {
+		break L5 :13
+	}
+	sync :16
+	return :16
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).merge" (%0 {slice, i32, i32, i64, i64}, %1 ptr, %2 i32, %3 i32, %4 i32, %5 dyn) () decl "github.com/weft-gpu/weft/par/internal/merge.table.merge" {
+	%6 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %6, %0 :1
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #1 %6 :2
+	%8 i32 = load %7 :2
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :2
+	%10 i64 = load %9 :2
+	%11 i32 = trunc %10 :2
+	%12 i32 = mul %8, %11 :2
+	%13 i32 = min.u %12, %4 :2
+	%14 i32 = add %13, %3 :2
+	%15 i32 = add %2, %4 :3
+	%16 i32 = max.u %14, %15 :3
+	%17 i32 = sub %16, %4 :3
+	%18 i32 = sub %14, %3 :3
+	%19 i32 = min.u %18, %3 :3
+	%20 i32 = loop L0 %17, %19 :4 (%21 i32, %22 i32) {
+		%23 bool = lt.u %21, %22 :4
+		if L1 %23 :4 {
+			%24 i32 = add %21, %22 :5
+			%25 i32 = div.u %24, i32(2) :5
+			%26 {slice, i32, i32, i64, i64} = load %6 :5
+			%27 i32 = sub %14, i32(1) :5
+			%28 i32 = sub %27, %25 :5
+			%29 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).at" %26, %28 :5
+			%30 {slice, i32, i32, i64, i64} = load %6 :5
+			%31 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).at" %30, %25 :5
+			%32 bool = isnil %5 :5
+			%33 bool = xor %32, bool(1) :5
+			check "runtime error: invalid memory address or nil pointer dereference" %33 :5
+			%34 bool = callvalue %5, %29, %31 :5
+			if L2 %34 :5 {
+				continue L0 %21, %25 :5
+			} else {
+				%35 i32 = add %25, i32(1) :8
+				continue L0 %35, %22 :8
+			}
+			unreachable :8
+		} else {
+			break L0 %21 :4
+		}
+		unreachable :4
+	}
+	%36 i32 = sub %14, %20 :11
+	%37 {slice, i32, i32, i64, i64} = load %6 :12
+	%38 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).at" %37, %20 :12
+	%39 {slice, i32, i32, i64, i64} = load %6 :12
+	%40 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).at" %39, %36 :12
+	%41 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :13
+	%42 i64 = load %41 :13
+	%43 bool = lt.s i64(0), %42 :13
+	if L3 %43 :13 {
+		loop L4 %20, %36, %38, %40, i64(0) :13 (%44 i32, %45 i32, %46 i64, %47 i64, %48 i64) {
+			%49 bool = lt.u %45, %4 :14
+			%50 bool = if L5 %49 :14 {
+				%51 bool = le.u %3, %44 :14
+				%52 bool = if L6 %51 :14 {
+					break L6 bool(1) :14
+				} else {
+					%53 bool = isnil %5 :14
+					%54 bool = xor %53, bool(1) :14
+					check "runtime error: invalid memory address or nil pointer dereference" %54 :14
+					%55 bool = callvalue %5, %47, %46 :14
+					break L6 %55 :14
+				}
+				break L5 %52 :14
+			} else {
+				break L5 bool(0) :14
+			}
+			%56 i32 = add %44, i32(1) :15
+			%57 bool = ne %1, ptr(0) :16
+			check "runtime error: invalid memory address or nil pointer dereference" %57 :16
+			%58 bool = lt.u %48, i64(23) :16
+			check "runtime error: index out of range [%d]%[ with length %d%]" %58, %48, i64(23) :16
+			%59 ptr = index <i64> %1, %48 :16
+			store %59, %46 :16
+			%60 i32 = if L7 %50 :16 {
+				%61 i32 = add %45, i32(1) :17
+				%62 bool = ne %1, ptr(0) :17
+				check "runtime error: invalid memory address or nil pointer dereference" %62 :17
+				%63 bool = lt.u %48, i64(23) :17
+				check "runtime error: index out of range [%d]%[ with length %d%]" %63, %48, i64(23) :17
+				%64 ptr = index <i64> %1, %48 :17
+				store %64, %47 :17
+				break L7 %61 :17
+			} else {
+				break L7 %56 :16
+			}
+			%65 {slice, i32, i32, i64, i64} = load %6 :19
+			%66 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).at" %65, %60 :19
+			%67 i32, %68 i32, %69 i64, %70 i64 = if L8 %50 :19 {
+				break L8 %44, %60, %46, %66 :19
+			} else {
+				break L8 %60, %45, %66, %47 :19
+			}
+			%71 i64 = add %48, i64(1) :19
+			%72 bool = lt.s %71, %42 :19
+			if L9 %72 :19 {
+				continue L4 %67, %68, %69, %70, %71 :19
+			} else {
+				break L3 :19
+			}
+			unreachable :19
+		}
+		unreachable :19
+	} else {
+		break L3 :13
+	}
+	return :13
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).publish" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 ptr) () decl "github.com/weft-gpu/weft/par/internal/merge.table.publish" {
+	%3 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %3, %0 :1
+	sync :2
+	%4 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :3
+	%5 i64 = load %4 :3
+	%6 bool = lt.s i64(0), %5 :3
+	if L0 %6 :3 {
+		loop L1 i64(0) :3 (%7 i64) {
+			%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %3 :4
+			%9 slice = load %8 :4
+			%10 ptr = field <{slice, i32, i32, i64, i64}> #1 %3 :4
+			%11 i32 = load %10 :4
+			%12 i64 = zext %11 :4
+			%13 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :4
+			%14 i64 = load %13 :4
+			%15 i64 = mul %12, %14 :4
+			%16 i64 = add %15, %7 :4
+			%17 bool = ne %2, ptr(0) :4
+			check "runtime error: invalid memory address or nil pointer dereference" %17 :4
+			%18 bool = lt.u %7, i64(23) :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %18, %7, i64(23) :4
+			%19 ptr = index <i64> %2, %7 :4
+			%20 i64 = load %19 :4
+			%21 ptr = extract #0 %9 :4
+			%22 i64 = extract #1 %9 :4
+			%23 bool = lt.u %16, %22 :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %23, %16, %22 :4
+			%24 ptr = index <i64> %21, %16 :4
+			store %24, %20 :4
+			%25 i64 = add %7, i64(1) :4
+			%26 bool = lt.s %25, %5 :4
+			if L2 %26 :4 {
+				continue L1 %25 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	sync :6
+	return :6
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).store" (%0 {slice, i32, i32, i64, i64}, %1 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.store" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :2
+	%4 i32 = load %3 :2
+	%5 ptr = extract #0 %1 :2
+	%6 i64 = extract #1 %1 :2
+	%7 i64 = extract #2 %1 :2
+	%8 i64 = zext %4 :2
+	%9 bool = le.u %8, %7 :2
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %9, %8, %7 :2
+	%10 ptr = index <i64> %5, i64(0) :2
+	%11 slice = make %10, %8, %7 :2
+	%12 ptr = field <{slice, i32, i32, i64, i64}> #4 %2 :3
+	%13 i64 = load %12 :3
+	%14 bool = lt.s i64(0), %13 :3
+	if L0 %14 :3 {
+		loop L1 i64(0) :3 (%15 i64) {
+			%16 ptr = field <{slice, i32, i32, i64, i64}> #1 %2 :4
+			%17 i32 = load %16 :4
+			%18 i64 = zext %17 :4
+			%19 ptr = field <{slice, i32, i32, i64, i64}> #3 %2 :4
+			%20 i64 = load %19 :4
+			%21 i64 = mul %15, %20 :4
+			%22 i64 = add %18, %21 :4
+			%23 i64 = extract #1 %11 :4
+			%24 bool = lt.s %22, %23 :4
+			if L2 %24 :4 {
+				%25 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :5
+				%26 slice = load %25 :5
+				%27 ptr = extract #0 %26 :5
+				%28 i64 = extract #1 %26 :5
+				%29 bool = lt.u %22, %28 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %29, %22, %28 :5
+				%30 ptr = index <i64> %27, %22 :5
+				%31 i64 = load %30 :5
+				%32 ptr = extract #0 %11 :5
+				%33 i64 = extract #1 %11 :5
+				%34 bool = lt.u %22, %33 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %34, %22, %33 :5
+				%35 ptr = index <i64> %32, %22 :5
+				store %35, %31 :5
+				break L2 :5
+			} else {
+				break L2 :4
+			}
+			%36 i64 = add %15, i64(1) :4
+			%37 bool = lt.s %36, %13 :4
+			if L3 %37 :4 {
+				continue L1 %36 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	return :3
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).at" (%0 {slice, i32, i32, i64, i64}, %1 i32) (i8) decl "github.com/weft-gpu/weft/par/internal/merge.table.at" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%4 slice = load %3 :1
+	%5 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :1
+	%6 i32 = load %5 :1
+	%7 i32 = sub %6, i32(1) :1
+	%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :1
+	%9 slice = load %8 :1
+	%10 i64 = extract #1 %9 :1
+	%11 i64 = sub %10, i64(1) :1
+	%12 i32 = trunc %11 :1
+	%13 i32 = min.u %7, %12 :1
+	%14 i32 = min.u %1, %13 :1
+	%15 ptr = extract #0 %4 :1
+	%16 i64 = extract #1 %4 :1
+	%17 i64 = zext %14 :1
+	%18 bool = lt.u %17, %16 :1
+	check "runtime error: index out of range [%u]%[ with length %d%]" %18, %17, %16 :1
+	%19 ptr = index <i8> %15, %17 :1
+	%20 i8 = load %19 :1
+	return %20 :1
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).load" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.load" {
+	%4 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %4, %0 :1
+	%5 ptr = var <[23]i8> :2
+	%6 i64 = extract #1 %2 :3
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%8 slice = load %7 :3
+	%9 i64 = extract #1 %8 :3
+	%10 i64 = min.u %6, %9 :3
+	%11 ptr = extract #0 %2 :3
+	%12 i64 = extract #1 %2 :3
+	%13 i64 = extract #2 %2 :3
+	%14 bool = le.u %10, %13 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %14, %10, %13 :3
+	%15 ptr = index <i8> %11, i64(0) :3
+	%16 slice = make %15, %10, %13 :3
+	%17 i64 = extract #1 %3 :3
+	%18 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :3
+	%19 slice = load %18 :3
+	%20 i64 = extract #1 %19 :3
+	%21 i64 = min.u %17, %20 :3
+	%22 ptr = extract #0 %3 :3
+	%23 i64 = extract #1 %3 :3
+	%24 i64 = extract #2 %3 :3
+	%25 bool = le.u %21, %24 :3
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %25, %21, %24 :3
+	%26 ptr = index <i8> %22, i64(0) :3
+	%27 slice = make %26, %21, %24 :3
+	%28 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :4
+	%29 i64 = load %28 :4
+	%30 bool = lt.s i64(0), %29 :4
+	if L0 %30 :4 {
+		loop L1 i64(0) :4 (%31 i64) {
+			%32 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :5
+			%33 i32 = load %32 :5
+			%34 i64 = zext %33 :5
+			%35 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :5
+			%36 i64 = load %35 :5
+			%37 i64 = mul %31, %36 :5
+			%38 i64 = add %34, %37 :5
+			%39 i64 = extract #1 %16 :6
+			%40 bool = le.s %39, %38 :6
+			%41 slice, %42 i64 = if L2 %40 :6 {
+				%43 i64 = extract #1 %16 :7
+				%44 i64 = sub %38, %43 :7
+				break L2 %27, %44 :7
+			} else {
+				break L2 %16, %38 :6
+			}
+			%45 i64 = extract #1 %41 :9
+			%46 bool = lt.u %42, %45 :9
+			if L3 %46 :9 {
+				%47 ptr = extract #0 %41 :10
+				%48 i64 = extract #1 %41 :10
+				%49 bool = lt.u %42, %48 :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %49, %42, %48 :10
+				%50 ptr = index <i8> %47, %42 :10
+				%51 i8 = load %50 :10
+				%52 bool = lt.u %31, i64(23) :10
+				check "runtime error: index out of range [%d]%[ with length %d%]" %52, %31, i64(23) :10
+				%53 ptr = index <i8> %5, %31 :10
+				store %53, %51 :10
+				break L3 :10
+			} else {
+				break L3 :9
+			}
+			%54 i64 = add %31, i64(1) :9
+			%55 bool = lt.s %54, %29 :9
+			if L4 %55 :9 {
+				continue L1 %54 :9
+			} else {
+				break L0 :9
+			}
+			unreachable :9
+		}
+		unreachable :9
+	} else {
+		break L0 :4
+	}
+	%56 ptr = field <{slice, i32, i32, i64, i64}> #4 %4 :13
+	%57 i64 = load %56 :13
+	%58 bool = lt.s i64(0), %57 :13
+	if L5 %58 :13 {
+		loop L6 i64(0) :13 (%59 i64) {
+			%60 ptr = field <{slice, i32, i32, i64, i64}> #0 %4 :14
+			%61 slice = load %60 :14
+			%62 ptr = field <{slice, i32, i32, i64, i64}> #1 %4 :14
+			%63 i32 = load %62 :14
+			%64 i64 = zext %63 :14
+			%65 ptr = field <{slice, i32, i32, i64, i64}> #3 %4 :14
+			%66 i64 = load %65 :14
+			%67 i64 = mul %59, %66 :14
+			%68 i64 = add %64, %67 :14
+			%69 bool = lt.u %59, i64(23) :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %69, %59, i64(23) :14
+			%70 ptr = index <i8> %5, %59 :14
+			%71 i8 = load %70 :14
+			%72 ptr = extract #0 %61 :14
+			%73 i64 = extract #1 %61 :14
+			%74 bool = lt.u %68, %73 :14
+			check "runtime error: index out of range [%d]%[ with length %d%]" %74, %68, %73 :14
+			%75 ptr = index <i8> %72, %68 :14
+			store %75, %71 :14
+			%76 i64 = add %59, i64(1) :14
+			%77 bool = lt.s %76, %57 :14
+			if L7 %77 :14 {
+				continue L6 %76 :14
+			} else {
+				break L5 :14
+			}
+			unreachable :14
+		}
+		unreachable :14
+	} else {
+		break L5 :13
+	}
+	sync :16
+	return :16
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).merge" (%0 {slice, i32, i32, i64, i64}, %1 ptr, %2 i32, %3 i32, %4 i32, %5 dyn) () decl "github.com/weft-gpu/weft/par/internal/merge.table.merge" {
+	%6 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %6, %0 :1
+	%7 ptr = field <{slice, i32, i32, i64, i64}> #1 %6 :2
+	%8 i32 = load %7 :2
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :2
+	%10 i64 = load %9 :2
+	%11 i32 = trunc %10 :2
+	%12 i32 = mul %8, %11 :2
+	%13 i32 = min.u %12, %4 :2
+	%14 i32 = add %13, %3 :2
+	%15 i32 = add %2, %4 :3
+	%16 i32 = max.u %14, %15 :3
+	%17 i32 = sub %16, %4 :3
+	%18 i32 = sub %14, %3 :3
+	%19 i32 = min.u %18, %3 :3
+	%20 i32 = loop L0 %17, %19 :4 (%21 i32, %22 i32) {
+		%23 bool = lt.u %21, %22 :4
+		if L1 %23 :4 {
+			%24 i32 = add %21, %22 :5
+			%25 i32 = div.u %24, i32(2) :5
+			%26 {slice, i32, i32, i64, i64} = load %6 :5
+			%27 i32 = sub %14, i32(1) :5
+			%28 i32 = sub %27, %25 :5
+			%29 i8 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).at" %26, %28 :5
+			%30 {slice, i32, i32, i64, i64} = load %6 :5
+			%31 i8 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).at" %30, %25 :5
+			%32 bool = isnil %5 :5
+			%33 bool = xor %32, bool(1) :5
+			check "runtime error: invalid memory address or nil pointer dereference" %33 :5
+			%34 bool = callvalue %5, %29, %31 :5
+			if L2 %34 :5 {
+				continue L0 %21, %25 :5
+			} else {
+				%35 i32 = add %25, i32(1) :8
+				continue L0 %35, %22 :8
+			}
+			unreachable :8
+		} else {
+			break L0 %21 :4
+		}
+		unreachable :4
+	}
+	%36 i32 = sub %14, %20 :11
+	%37 {slice, i32, i32, i64, i64} = load %6 :12
+	%38 i8 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).at" %37, %20 :12
+	%39 {slice, i32, i32, i64, i64} = load %6 :12
+	%40 i8 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).at" %39, %36 :12
+	%41 ptr = field <{slice, i32, i32, i64, i64}> #4 %6 :13
+	%42 i64 = load %41 :13
+	%43 bool = lt.s i64(0), %42 :13
+	if L3 %43 :13 {
+		loop L4 %20, %36, %38, %40, i64(0) :13 (%44 i32, %45 i32, %46 i8, %47 i8, %48 i64) {
+			%49 bool = lt.u %45, %4 :14
+			%50 bool = if L5 %49 :14 {
+				%51 bool = le.u %3, %44 :14
+				%52 bool = if L6 %51 :14 {
+					break L6 bool(1) :14
+				} else {
+					%53 bool = isnil %5 :14
+					%54 bool = xor %53, bool(1) :14
+					check "runtime error: invalid memory address or nil pointer dereference" %54 :14
+					%55 bool = callvalue %5, %47, %46 :14
+					break L6 %55 :14
+				}
+				break L5 %52 :14
+			} else {
+				break L5 bool(0) :14
+			}
+			%56 i32 = add %44, i32(1) :15
+			%57 bool = ne %1, ptr(0) :16
+			check "runtime error: invalid memory address or nil pointer dereference" %57 :16
+			%58 bool = lt.u %48, i64(23) :16
+			check "runtime error: index out of range [%d]%[ with length %d%]" %58, %48, i64(23) :16
+			%59 ptr = index <i8> %1, %48 :16
+			store %59, %46 :16
+			%60 i32 = if L7 %50 :16 {
+				%61 i32 = add %45, i32(1) :17
+				%62 bool = ne %1, ptr(0) :17
+				check "runtime error: invalid memory address or nil pointer dereference" %62 :17
+				%63 bool = lt.u %48, i64(23) :17
+				check "runtime error: index out of range [%d]%[ with length %d%]" %63, %48, i64(23) :17
+				%64 ptr = index <i8> %1, %48 :17
+				store %64, %47 :17
+				break L7 %61 :17
+			} else {
+				break L7 %56 :16
+			}
+			%65 {slice, i32, i32, i64, i64} = load %6 :19
+			%66 i8 = call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).at" %65, %60 :19
+			%67 i32, %68 i32, %69 i8, %70 i8 = if L8 %50 :19 {
+				break L8 %44, %60, %46, %66 :19
+			} else {
+				break L8 %60, %45, %66, %47 :19
+			}
+			%71 i64 = add %48, i64(1) :19
+			%72 bool = lt.s %71, %42 :19
+			if L9 %72 :19 {
+				continue L4 %67, %68, %69, %70, %71 :19
+			} else {
+				break L3 :19
+			}
+			unreachable :19
+		}
+		unreachable :19
+	} else {
+		break L3 :13
+	}
+	return :13
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).publish" (%0 {slice, i32, i32, i64, i64}, %1 {}, %2 ptr) () decl "github.com/weft-gpu/weft/par/internal/merge.table.publish" {
+	%3 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %3, %0 :1
+	sync :2
+	%4 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :3
+	%5 i64 = load %4 :3
+	%6 bool = lt.s i64(0), %5 :3
+	if L0 %6 :3 {
+		loop L1 i64(0) :3 (%7 i64) {
+			%8 ptr = field <{slice, i32, i32, i64, i64}> #0 %3 :4
+			%9 slice = load %8 :4
+			%10 ptr = field <{slice, i32, i32, i64, i64}> #1 %3 :4
+			%11 i32 = load %10 :4
+			%12 i64 = zext %11 :4
+			%13 ptr = field <{slice, i32, i32, i64, i64}> #4 %3 :4
+			%14 i64 = load %13 :4
+			%15 i64 = mul %12, %14 :4
+			%16 i64 = add %15, %7 :4
+			%17 bool = ne %2, ptr(0) :4
+			check "runtime error: invalid memory address or nil pointer dereference" %17 :4
+			%18 bool = lt.u %7, i64(23) :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %18, %7, i64(23) :4
+			%19 ptr = index <i8> %2, %7 :4
+			%20 i8 = load %19 :4
+			%21 ptr = extract #0 %9 :4
+			%22 i64 = extract #1 %9 :4
+			%23 bool = lt.u %16, %22 :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %23, %16, %22 :4
+			%24 ptr = index <i8> %21, %16 :4
+			store %24, %20 :4
+			%25 i64 = add %7, i64(1) :4
+			%26 bool = lt.s %25, %5 :4
+			if L2 %26 :4 {
+				continue L1 %25 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	sync :6
+	return :6
+}
+
+func @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).store" (%0 {slice, i32, i32, i64, i64}, %1 slice) () decl "github.com/weft-gpu/weft/par/internal/merge.table.store" {
+	%2 ptr = var <{slice, i32, i32, i64, i64}> :1
+	store %2, %0 :1
+	%3 ptr = field <{slice, i32, i32, i64, i64}> #2 %2 :2
+	%4 i32 = load %3 :2
+	%5 ptr = extract #0 %1 :2
+	%6 i64 = extract #1 %1 :2
+	%7 i64 = extract #2 %1 :2
+	%8 i64 = zext %4 :2
+	%9 bool = le.u %8, %7 :2
+	check "runtime error: slice bounds out of range [:%u]%[ with capacity %d%]" %9, %8, %7 :2
+	%10 ptr = index <i8> %5, i64(0) :2
+	%11 slice = make %10, %8, %7 :2
+	%12 ptr = field <{slice, i32, i32, i64, i64}> #4 %2 :3
+	%13 i64 = load %12 :3
+	%14 bool = lt.s i64(0), %13 :3
+	if L0 %14 :3 {
+		loop L1 i64(0) :3 (%15 i64) {
+			%16 ptr = field <{slice, i32, i32, i64, i64}> #1 %2 :4
+			%17 i32 = load %16 :4
+			%18 i64 = zext %17 :4
+			%19 ptr = field <{slice, i32, i32, i64, i64}> #3 %2 :4
+			%20 i64 = load %19 :4
+			%21 i64 = mul %15, %20 :4
+			%22 i64 = add %18, %21 :4
+			%23 i64 = extract #1 %11 :4
+			%24 bool = lt.s %22, %23 :4
+			if L2 %24 :4 {
+				%25 ptr = field <{slice, i32, i32, i64, i64}> #0 %2 :5
+				%26 slice = load %25 :5
+				%27 ptr = extract #0 %26 :5
+				%28 i64 = extract #1 %26 :5
+				%29 bool = lt.u %22, %28 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %29, %22, %28 :5
+				%30 ptr = index <i8> %27, %22 :5
+				%31 i8 = load %30 :5
+				%32 ptr = extract #0 %11 :5
+				%33 i64 = extract #1 %11 :5
+				%34 bool = lt.u %22, %33 :5
+				check "runtime error: index out of range [%d]%[ with length %d%]" %34, %22, %33 :5
+				%35 ptr = index <i8> %32, %22 :5
+				store %35, %31 :5
+				break L2 :5
+			} else {
+				break L2 :4
+			}
+			%36 i64 = add %15, i64(1) :4
+			%37 bool = lt.s %36, %13 :4
+			if L3 %37 :4 {
+				continue L1 %36 :4
+			} else {
+				break L0 :4
+			}
+			unreachable :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	return :3
 }
 
 func @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint16]).Less" (%0 {i16, {bool, bool}}, %1 i16, %2 i16) (bool) decl "github.com/weft-gpu/weft/par/internal/radix.Order.Less" {
@@ -867,6 +2687,218 @@ func @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint8]" (%0 {}, 
 	return :2
 }
 
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]" (%0 {}, %1 slice, %2 {slice, slice, i64}, %3 slice, %4 i64, %5 i64, %6 {i16, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%7 i64 = block.index #0 :2
+	%8 i64 = block.index #1 :2
+	%9 i64 = block.index #2 :2
+	%10 {i64, i64, i64} = make %7, %8, %9 :2
+	%11 i64 = extract #0 %10 :2
+	%12 i64 = mul %4, %5 :2
+	%13 slice, %14 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint16]).sources" %2, %11, %12, %3 :2
+	%15 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%16 i64 = extract #1 %13 :3
+	%17 i64 = extract #1 %14 :3
+	%18 i64 = add %16, %17 :3
+	%19 {slice, i32, i32, i64, i64} = call @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint16]" %0, %18, %4, %5 :3
+	store %15, %19 :3
+	%20 {slice, i32, i32, i64, i64} = load %15 :4
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).load" %20, %0, %13, %14 :4
+	%21 ptr = var <[23]i16> :5
+	%22 {slice, i32, i32, i64, i64} = load %15 :6
+	%23 i64 = extract #1 %13 :6
+	%24 i32 = trunc %23 :6
+	%25 ptr = field <{slice, i32, i32, i64, i64}> #2 %15 :6
+	%26 i32 = load %25 :6
+	%27 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint16]).Less$bound" %6 :6
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).merge" %22, %21, i32(0), %24, %26, %27 :6
+	%28 {slice, i32, i32, i64, i64} = load %15 :7
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).publish" %28, %0, %21 :7
+	%29 {slice, i32, i32, i64, i64} = load %15 :8
+	%30 i64 = block.index #0 :8
+	%31 i64 = block.index #1 :8
+	%32 i64 = block.index #2 :8
+	%33 {i64, i64, i64} = make %30, %31, %32 :8
+	%34 i64 = extract #0 %33 :8
+	%35 i64 = mul %34, %4 :8
+	%36 i64 = mul %35, %5 :8
+	%37 ptr = extract #0 %1 :8
+	%38 i64 = extract #1 %1 :8
+	%39 i64 = extract #2 %1 :8
+	%40 bool = le.u %36, %38 :8
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %40, %36, %38 :8
+	%41 ptr = index <i16> %37, %36 :8
+	%42 i64 = sub %38, %36 :8
+	%43 i64 = sub %39, %36 :8
+	%44 slice = make %41, %42, %43 :8
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint16]).store" %29, %44 :8
+	return :8
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 i64, %7 {i16, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%8 {slice, slice, i64} = make %1, %2, %3
+	call @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]" {}(0), %0, %8, %4, %5, %6, %7
+	return
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint32, github.com/weft-gpu/weft/par/internal/radix.Order[uint32]]" (%0 {}, %1 slice, %2 {slice, slice, i64}, %3 slice, %4 i64, %5 i64, %6 {i32, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%7 i64 = block.index #0 :2
+	%8 i64 = block.index #1 :2
+	%9 i64 = block.index #2 :2
+	%10 {i64, i64, i64} = make %7, %8, %9 :2
+	%11 i64 = extract #0 %10 :2
+	%12 i64 = mul %4, %5 :2
+	%13 slice, %14 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint32]).sources" %2, %11, %12, %3 :2
+	%15 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%16 i64 = extract #1 %13 :3
+	%17 i64 = extract #1 %14 :3
+	%18 i64 = add %16, %17 :3
+	%19 {slice, i32, i32, i64, i64} = call @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint32]" %0, %18, %4, %5 :3
+	store %15, %19 :3
+	%20 {slice, i32, i32, i64, i64} = load %15 :4
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).load" %20, %0, %13, %14 :4
+	%21 ptr = var <[23]i32> :5
+	%22 {slice, i32, i32, i64, i64} = load %15 :6
+	%23 i64 = extract #1 %13 :6
+	%24 i32 = trunc %23 :6
+	%25 ptr = field <{slice, i32, i32, i64, i64}> #2 %15 :6
+	%26 i32 = load %25 :6
+	%27 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint32]).Less$bound" %6 :6
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).merge" %22, %21, i32(0), %24, %26, %27 :6
+	%28 {slice, i32, i32, i64, i64} = load %15 :7
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).publish" %28, %0, %21 :7
+	%29 {slice, i32, i32, i64, i64} = load %15 :8
+	%30 i64 = block.index #0 :8
+	%31 i64 = block.index #1 :8
+	%32 i64 = block.index #2 :8
+	%33 {i64, i64, i64} = make %30, %31, %32 :8
+	%34 i64 = extract #0 %33 :8
+	%35 i64 = mul %34, %4 :8
+	%36 i64 = mul %35, %5 :8
+	%37 ptr = extract #0 %1 :8
+	%38 i64 = extract #1 %1 :8
+	%39 i64 = extract #2 %1 :8
+	%40 bool = le.u %36, %38 :8
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %40, %36, %38 :8
+	%41 ptr = index <i32> %37, %36 :8
+	%42 i64 = sub %38, %36 :8
+	%43 i64 = sub %39, %36 :8
+	%44 slice = make %41, %42, %43 :8
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint32]).store" %29, %44 :8
+	return :8
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint32, github.com/weft-gpu/weft/par/internal/radix.Order[uint32]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 i64, %7 {i32, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%8 {slice, slice, i64} = make %1, %2, %3
+	call @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint32, github.com/weft-gpu/weft/par/internal/radix.Order[uint32]]" {}(0), %0, %8, %4, %5, %6, %7
+	return
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint64, github.com/weft-gpu/weft/par/internal/radix.Order[uint64]]" (%0 {}, %1 slice, %2 {slice, slice, i64}, %3 slice, %4 i64, %5 i64, %6 {i64, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%7 i64 = block.index #0 :2
+	%8 i64 = block.index #1 :2
+	%9 i64 = block.index #2 :2
+	%10 {i64, i64, i64} = make %7, %8, %9 :2
+	%11 i64 = extract #0 %10 :2
+	%12 i64 = mul %4, %5 :2
+	%13 slice, %14 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint64]).sources" %2, %11, %12, %3 :2
+	%15 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%16 i64 = extract #1 %13 :3
+	%17 i64 = extract #1 %14 :3
+	%18 i64 = add %16, %17 :3
+	%19 {slice, i32, i32, i64, i64} = call @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint64]" %0, %18, %4, %5 :3
+	store %15, %19 :3
+	%20 {slice, i32, i32, i64, i64} = load %15 :4
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).load" %20, %0, %13, %14 :4
+	%21 ptr = var <[23]i64> :5
+	%22 {slice, i32, i32, i64, i64} = load %15 :6
+	%23 i64 = extract #1 %13 :6
+	%24 i32 = trunc %23 :6
+	%25 ptr = field <{slice, i32, i32, i64, i64}> #2 %15 :6
+	%26 i32 = load %25 :6
+	%27 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint64]).Less$bound" %6 :6
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).merge" %22, %21, i32(0), %24, %26, %27 :6
+	%28 {slice, i32, i32, i64, i64} = load %15 :7
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).publish" %28, %0, %21 :7
+	%29 {slice, i32, i32, i64, i64} = load %15 :8
+	%30 i64 = block.index #0 :8
+	%31 i64 = block.index #1 :8
+	%32 i64 = block.index #2 :8
+	%33 {i64, i64, i64} = make %30, %31, %32 :8
+	%34 i64 = extract #0 %33 :8
+	%35 i64 = mul %34, %4 :8
+	%36 i64 = mul %35, %5 :8
+	%37 ptr = extract #0 %1 :8
+	%38 i64 = extract #1 %1 :8
+	%39 i64 = extract #2 %1 :8
+	%40 bool = le.u %36, %38 :8
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %40, %36, %38 :8
+	%41 ptr = index <i64> %37, %36 :8
+	%42 i64 = sub %38, %36 :8
+	%43 i64 = sub %39, %36 :8
+	%44 slice = make %41, %42, %43 :8
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint64]).store" %29, %44 :8
+	return :8
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint64, github.com/weft-gpu/weft/par/internal/radix.Order[uint64]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 i64, %7 {i64, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%8 {slice, slice, i64} = make %1, %2, %3
+	call @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint64, github.com/weft-gpu/weft/par/internal/radix.Order[uint64]]" {}(0), %0, %8, %4, %5, %6, %7
+	return
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint8, github.com/weft-gpu/weft/par/internal/radix.Order[uint8]]" (%0 {}, %1 slice, %2 {slice, slice, i64}, %3 slice, %4 i64, %5 i64, %6 {i8, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%7 i64 = block.index #0 :2
+	%8 i64 = block.index #1 :2
+	%9 i64 = block.index #2 :2
+	%10 {i64, i64, i64} = make %7, %8, %9 :2
+	%11 i64 = extract #0 %10 :2
+	%12 i64 = mul %4, %5 :2
+	%13 slice, %14 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint8]).sources" %2, %11, %12, %3 :2
+	%15 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%16 i64 = extract #1 %13 :3
+	%17 i64 = extract #1 %14 :3
+	%18 i64 = add %16, %17 :3
+	%19 {slice, i32, i32, i64, i64} = call @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint8]" %0, %18, %4, %5 :3
+	store %15, %19 :3
+	%20 {slice, i32, i32, i64, i64} = load %15 :4
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).load" %20, %0, %13, %14 :4
+	%21 ptr = var <[23]i8> :5
+	%22 {slice, i32, i32, i64, i64} = load %15 :6
+	%23 i64 = extract #1 %13 :6
+	%24 i32 = trunc %23 :6
+	%25 ptr = field <{slice, i32, i32, i64, i64}> #2 %15 :6
+	%26 i32 = load %25 :6
+	%27 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint8]).Less$bound" %6 :6
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).merge" %22, %21, i32(0), %24, %26, %27 :6
+	%28 {slice, i32, i32, i64, i64} = load %15 :7
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).publish" %28, %0, %21 :7
+	%29 {slice, i32, i32, i64, i64} = load %15 :8
+	%30 i64 = block.index #0 :8
+	%31 i64 = block.index #1 :8
+	%32 i64 = block.index #2 :8
+	%33 {i64, i64, i64} = make %30, %31, %32 :8
+	%34 i64 = extract #0 %33 :8
+	%35 i64 = mul %34, %4 :8
+	%36 i64 = mul %35, %5 :8
+	%37 ptr = extract #0 %1 :8
+	%38 i64 = extract #1 %1 :8
+	%39 i64 = extract #2 %1 :8
+	%40 bool = le.u %36, %38 :8
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %40, %36, %38 :8
+	%41 ptr = index <i8> %37, %36 :8
+	%42 i64 = sub %38, %36 :8
+	%43 i64 = sub %39, %36 :8
+	%44 slice = make %41, %42, %43 :8
+	call @"(github.com/weft-gpu/weft/par/internal/merge.table[uint8]).store" %29, %44 :8
+	return :8
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint8, github.com/weft-gpu/weft/par/internal/radix.Order[uint8]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 i64, %7 {i8, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters" {
+	%8 {slice, slice, i64} = make %1, %2, %3
+	call @"github.com/weft-gpu/weft/par/internal/merge.mergeInRegisters[uint8, github.com/weft-gpu/weft/par/internal/radix.Order[uint8]]" {}(0), %0, %8, %4, %5, %6, %7
+	return
+}
+
 func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]" (%0 {}, %1 slice, %2 {slice, slice, i64}, %3 slice, %4 i64, %5 {i16, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeTiles" {
 	%6 ptr = shared <i16> %4 +uninit :2
 	%7 slice = make %6, %4, %4 :2
@@ -877,167 +2909,103 @@ func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint16, github.com
 	%12 i64 = block.index #2 :3
 	%13 {i64, i64, i64} = make %10, %11, %12 :3
 	%14 i64 = extract #0 %13 :3
-	%15 i64 = mul %14, %4 :4
-	%16 slice, %17 slice, %18 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint16]).pair" %2, %15 :4
-	%19 ptr = extract #0 %3 :5
-	%20 i64 = extract #1 %3 :5
-	%21 bool = lt.u %14, %20 :5
-	check "runtime error: index out of range [%d]%[ with length %d%]" %21, %14, %20 :5
-	%22 ptr = index <i64> %19, %14 :5
-	%23 i64 = load %22 :5
-	%24 ptr = extract #0 %16 :5
-	%25 i64 = extract #1 %16 :5
-	%26 i64 = extract #2 %16 :5
-	%27 bool = le.u %23, %25 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %27, %23, %25 :5
-	%28 ptr = index <i16> %24, %23 :5
-	%29 i64 = sub %25, %23 :5
-	%30 i64 = sub %26, %23 :5
-	%31 slice = make %28, %29, %30 :5
-	%32 i64 = load %22 :5
-	%33 i64 = sub %18, %32 :5
-	%34 ptr = extract #0 %17 :5
-	%35 i64 = extract #1 %17 :5
-	%36 i64 = extract #2 %17 :5
-	%37 bool = le.u %33, %35 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %37, %33, %35 :5
-	%38 ptr = index <i16> %34, %33 :5
-	%39 i64 = sub %35, %33 :5
-	%40 i64 = sub %36, %33 :5
-	%41 slice = make %38, %39, %40 :5
-	%42 i64 = extract #1 %31 :6
-	%43 i64 = extract #1 %41 :6
-	%44 i64 = add %42, %43 :6
-	%45 i64 = extract #1 %31 :6
-	%46 bool = lt.s %4, %44 :7
-	%47 i64, %48 i64 = if L0 %46 :7 {
-		%49 i64 = add %14, i64(1) :8
-		%50 ptr = extract #0 %3 :8
-		%51 i64 = extract #1 %3 :8
-		%52 bool = lt.u %49, %51 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %52, %49, %51 :8
-		%53 ptr = index <i64> %50, %49 :8
-		%54 i64 = load %53 :8
-		%55 ptr = extract #0 %3 :8
-		%56 i64 = extract #1 %3 :8
-		%57 bool = lt.u %14, %56 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %57, %14, %56 :8
-		%58 ptr = index <i64> %55, %14 :8
-		%59 i64 = load %58 :8
-		%60 i64 = sub %54, %59 :8
-		%61 i64 = max.s %60, i64(0) :8
-		%62 i64 = min.s %61, %4 :8
-		break L0 %4, %62 :8
+	%15 slice, %16 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint16]).sources" %2, %14, %4, %3 :4
+	%17 i64 = extract #1 %15 :5
+	%18 i64 = extract #1 %16 :5
+	%19 i64 = add %17, %18 :5
+	%20 i64 = extract #1 %15 :5
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint16]" %0, %7, %15 :6
+	%21 ptr = extract #0 %7 :7
+	%22 i64 = extract #1 %7 :7
+	%23 i64 = extract #2 %7 :7
+	%24 bool = le.u %20, %22 :7
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %24, %20, %22 :7
+	%25 ptr = index <i16> %21, %20 :7
+	%26 i64 = sub %22, %20 :7
+	%27 i64 = sub %23, %20 :7
+	%28 slice = make %25, %26, %27 :7
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint16]" %0, %28, %16 :7
+	sync :8
+	%29 i64 = block.dim #0 :9
+	%30 i64 = block.dim #1 :9
+	%31 i64 = block.dim #2 :9
+	%32 {i64, i64, i64} = make %29, %30, %31 :9
+	%33 i64 = extract #0 %32 :9
+	%34 i64 = add %4, %33 :9
+	%35 i64 = sub %34, i64(1) :9
+	%36 i64 = block.dim #0 :9
+	%37 i64 = block.dim #1 :9
+	%38 i64 = block.dim #2 :9
+	%39 {i64, i64, i64} = make %36, %37, %38 :9
+	%40 i64 = extract #0 %39 :9
+	%41 bool = ne %40, i64(0) :9
+	check "runtime error: integer divide by zero" %41 :9
+	%42 i64 = div.s %35, %40 :9
+	%43 i64 = thread.index #0 :10
+	%44 i64 = thread.index #1 :10
+	%45 i64 = thread.index #2 :10
+	%46 {i64, i64, i64} = make %43, %44, %45 :10
+	%47 i64 = extract #0 %46 :10
+	%48 i64 = mul %47, %42 :10
+	%49 bool = lt.s %48, %19 :10
+	if L0 %49 :10 {
+		%50 i64 = add %48, %42 :11
+		%51 i64 = min.s %50, %19 :11
+		%52 ptr = extract #0 %9 :11
+		%53 i64 = extract #1 %9 :11
+		%54 i64 = extract #2 %9 :11
+		%55 bool = le.u %51, %54 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %55, %51, %54 :11
+		%56 bool = le.u %48, %51 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %56, %48, %51 :11
+		%57 ptr = index <i16> %52, %48 :11
+		%58 i64 = sub %51, %48 :11
+		%59 i64 = sub %54, %48 :11
+		%60 slice = make %57, %58, %59 :11
+		%61 ptr = extract #0 %7 :11
+		%62 i64 = extract #1 %7 :11
+		%63 i64 = extract #2 %7 :11
+		%64 bool = le.u %20, %63 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %64, %20, %63 :11
+		%65 ptr = index <i16> %61, i64(0) :11
+		%66 slice = make %65, %20, %63 :11
+		%67 ptr = extract #0 %7 :11
+		%68 i64 = extract #1 %7 :11
+		%69 i64 = extract #2 %7 :11
+		%70 bool = le.u %19, %69 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %70, %19, %69 :11
+		%71 bool = le.u %20, %19 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %71, %20, %19 :11
+		%72 ptr = index <i16> %67, %20 :11
+		%73 i64 = sub %19, %20 :11
+		%74 i64 = sub %69, %20 :11
+		%75 slice = make %72, %73, %74 :11
+		%76 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint16]).Less$bound" %5 :11
+		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint16]" %60, %66, %75, %48, %76 :11
+		break L0 :11
 	} else {
-		break L0 %44, %45 :7
+		break L0 :10
 	}
-	%63 ptr = extract #0 %31 :10
-	%64 i64 = extract #1 %31 :10
-	%65 i64 = extract #2 %31 :10
-	%66 bool = le.u %48, %65 :10
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %66, %48, %65 :10
-	%67 ptr = index <i16> %63, i64(0) :10
-	%68 slice = make %67, %48, %65 :10
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint16]" %0, %7, %68 :10
-	%69 ptr = extract #0 %7 :11
-	%70 i64 = extract #1 %7 :11
-	%71 i64 = extract #2 %7 :11
-	%72 bool = le.u %48, %70 :11
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %72, %48, %70 :11
-	%73 ptr = index <i16> %69, %48 :11
-	%74 i64 = sub %70, %48 :11
-	%75 i64 = sub %71, %48 :11
-	%76 slice = make %73, %74, %75 :11
-	%77 i64 = sub %47, %48 :11
-	%78 ptr = extract #0 %41 :11
-	%79 i64 = extract #1 %41 :11
-	%80 i64 = extract #2 %41 :11
-	%81 bool = le.u %77, %80 :11
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %81, %77, %80 :11
-	%82 ptr = index <i16> %78, i64(0) :11
-	%83 slice = make %82, %77, %80 :11
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint16]" %0, %76, %83 :11
-	sync :12
-	%84 i64 = block.dim #0 :13
-	%85 i64 = block.dim #1 :13
-	%86 i64 = block.dim #2 :13
-	%87 {i64, i64, i64} = make %84, %85, %86 :13
-	%88 i64 = extract #0 %87 :13
-	%89 i64 = add %4, %88 :13
-	%90 i64 = sub %89, i64(1) :13
-	%91 i64 = block.dim #0 :13
-	%92 i64 = block.dim #1 :13
-	%93 i64 = block.dim #2 :13
-	%94 {i64, i64, i64} = make %91, %92, %93 :13
-	%95 i64 = extract #0 %94 :13
-	%96 bool = ne %95, i64(0) :13
-	check "runtime error: integer divide by zero" %96 :13
-	%97 i64 = div.s %90, %95 :13
-	%98 i64 = thread.index #0 :14
-	%99 i64 = thread.index #1 :14
-	%100 i64 = thread.index #2 :14
-	%101 {i64, i64, i64} = make %98, %99, %100 :14
-	%102 i64 = extract #0 %101 :14
-	%103 i64 = mul %102, %97 :14
-	%104 bool = lt.s %103, %47 :14
-	if L1 %104 :14 {
-		%105 i64 = add %103, %97 :15
-		%106 i64 = min.s %105, %47 :15
-		%107 ptr = extract #0 %9 :15
-		%108 i64 = extract #1 %9 :15
-		%109 i64 = extract #2 %9 :15
-		%110 bool = le.u %106, %109 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %110, %106, %109 :15
-		%111 bool = le.u %103, %106 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %111, %103, %106 :15
-		%112 ptr = index <i16> %107, %103 :15
-		%113 i64 = sub %106, %103 :15
-		%114 i64 = sub %109, %103 :15
-		%115 slice = make %112, %113, %114 :15
-		%116 ptr = extract #0 %7 :15
-		%117 i64 = extract #1 %7 :15
-		%118 i64 = extract #2 %7 :15
-		%119 bool = le.u %48, %118 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %119, %48, %118 :15
-		%120 ptr = index <i16> %116, i64(0) :15
-		%121 slice = make %120, %48, %118 :15
-		%122 ptr = extract #0 %7 :15
-		%123 i64 = extract #1 %7 :15
-		%124 i64 = extract #2 %7 :15
-		%125 bool = le.u %47, %124 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %125, %47, %124 :15
-		%126 bool = le.u %48, %47 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %126, %48, %47 :15
-		%127 ptr = index <i16> %122, %48 :15
-		%128 i64 = sub %47, %48 :15
-		%129 i64 = sub %124, %48 :15
-		%130 slice = make %127, %128, %129 :15
-		%131 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint16]).Less$bound" %5 :15
-		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint16]" %115, %121, %130, %103, %131 :15
-		break L1 :15
-	} else {
-		break L1 :14
-	}
-	sync :17
-	%132 i64 = mul %14, %4 :18
-	%133 ptr = extract #0 %1 :18
-	%134 i64 = extract #1 %1 :18
-	%135 i64 = extract #2 %1 :18
-	%136 bool = le.u %132, %134 :18
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %136, %132, %134 :18
-	%137 ptr = index <i16> %133, %132 :18
-	%138 i64 = sub %134, %132 :18
-	%139 i64 = sub %135, %132 :18
-	%140 slice = make %137, %138, %139 :18
-	%141 ptr = extract #0 %9 :18
-	%142 i64 = extract #1 %9 :18
-	%143 i64 = extract #2 %9 :18
-	%144 bool = le.u %47, %143 :18
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %144, %47, %143 :18
-	%145 ptr = index <i16> %141, i64(0) :18
-	%146 slice = make %145, %47, %143 :18
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint16]" %0, %140, %146 :18
-	return :18
+	sync :13
+	%77 i64 = mul %14, %4 :14
+	%78 ptr = extract #0 %1 :14
+	%79 i64 = extract #1 %1 :14
+	%80 i64 = extract #2 %1 :14
+	%81 bool = le.u %77, %79 :14
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %81, %77, %79 :14
+	%82 ptr = index <i16> %78, %77 :14
+	%83 i64 = sub %79, %77 :14
+	%84 i64 = sub %80, %77 :14
+	%85 slice = make %82, %83, %84 :14
+	%86 ptr = extract #0 %9 :14
+	%87 i64 = extract #1 %9 :14
+	%88 i64 = extract #2 %9 :14
+	%89 bool = le.u %19, %88 :14
+	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %89, %19, %88 :14
+	%90 ptr = index <i16> %86, i64(0) :14
+	%91 slice = make %90, %19, %88 :14
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint16]" %0, %85, %91 :14
+	return :14
 }
 
 func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 {i16, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeTiles" {
@@ -1056,167 +3024,103 @@ func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint32, github.com
 	%12 i64 = block.index #2 :3
 	%13 {i64, i64, i64} = make %10, %11, %12 :3
 	%14 i64 = extract #0 %13 :3
-	%15 i64 = mul %14, %4 :4
-	%16 slice, %17 slice, %18 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint32]).pair" %2, %15 :4
-	%19 ptr = extract #0 %3 :5
-	%20 i64 = extract #1 %3 :5
-	%21 bool = lt.u %14, %20 :5
-	check "runtime error: index out of range [%d]%[ with length %d%]" %21, %14, %20 :5
-	%22 ptr = index <i64> %19, %14 :5
-	%23 i64 = load %22 :5
-	%24 ptr = extract #0 %16 :5
-	%25 i64 = extract #1 %16 :5
-	%26 i64 = extract #2 %16 :5
-	%27 bool = le.u %23, %25 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %27, %23, %25 :5
-	%28 ptr = index <i32> %24, %23 :5
-	%29 i64 = sub %25, %23 :5
-	%30 i64 = sub %26, %23 :5
-	%31 slice = make %28, %29, %30 :5
-	%32 i64 = load %22 :5
-	%33 i64 = sub %18, %32 :5
-	%34 ptr = extract #0 %17 :5
-	%35 i64 = extract #1 %17 :5
-	%36 i64 = extract #2 %17 :5
-	%37 bool = le.u %33, %35 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %37, %33, %35 :5
-	%38 ptr = index <i32> %34, %33 :5
-	%39 i64 = sub %35, %33 :5
-	%40 i64 = sub %36, %33 :5
-	%41 slice = make %38, %39, %40 :5
-	%42 i64 = extract #1 %31 :6
-	%43 i64 = extract #1 %41 :6
-	%44 i64 = add %42, %43 :6
-	%45 i64 = extract #1 %31 :6
-	%46 bool = lt.s %4, %44 :7
-	%47 i64, %48 i64 = if L0 %46 :7 {
-		%49 i64 = add %14, i64(1) :8
-		%50 ptr = extract #0 %3 :8
-		%51 i64 = extract #1 %3 :8
-		%52 bool = lt.u %49, %51 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %52, %49, %51 :8
-		%53 ptr = index <i64> %50, %49 :8
-		%54 i64 = load %53 :8
-		%55 ptr = extract #0 %3 :8
-		%56 i64 = extract #1 %3 :8
-		%57 bool = lt.u %14, %56 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %57, %14, %56 :8
-		%58 ptr = index <i64> %55, %14 :8
-		%59 i64 = load %58 :8
-		%60 i64 = sub %54, %59 :8
-		%61 i64 = max.s %60, i64(0) :8
-		%62 i64 = min.s %61, %4 :8
-		break L0 %4, %62 :8
+	%15 slice, %16 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint32]).sources" %2, %14, %4, %3 :4
+	%17 i64 = extract #1 %15 :5
+	%18 i64 = extract #1 %16 :5
+	%19 i64 = add %17, %18 :5
+	%20 i64 = extract #1 %15 :5
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint32]" %0, %7, %15 :6
+	%21 ptr = extract #0 %7 :7
+	%22 i64 = extract #1 %7 :7
+	%23 i64 = extract #2 %7 :7
+	%24 bool = le.u %20, %22 :7
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %24, %20, %22 :7
+	%25 ptr = index <i32> %21, %20 :7
+	%26 i64 = sub %22, %20 :7
+	%27 i64 = sub %23, %20 :7
+	%28 slice = make %25, %26, %27 :7
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint32]" %0, %28, %16 :7
+	sync :8
+	%29 i64 = block.dim #0 :9
+	%30 i64 = block.dim #1 :9
+	%31 i64 = block.dim #2 :9
+	%32 {i64, i64, i64} = make %29, %30, %31 :9
+	%33 i64 = extract #0 %32 :9
+	%34 i64 = add %4, %33 :9
+	%35 i64 = sub %34, i64(1) :9
+	%36 i64 = block.dim #0 :9
+	%37 i64 = block.dim #1 :9
+	%38 i64 = block.dim #2 :9
+	%39 {i64, i64, i64} = make %36, %37, %38 :9
+	%40 i64 = extract #0 %39 :9
+	%41 bool = ne %40, i64(0) :9
+	check "runtime error: integer divide by zero" %41 :9
+	%42 i64 = div.s %35, %40 :9
+	%43 i64 = thread.index #0 :10
+	%44 i64 = thread.index #1 :10
+	%45 i64 = thread.index #2 :10
+	%46 {i64, i64, i64} = make %43, %44, %45 :10
+	%47 i64 = extract #0 %46 :10
+	%48 i64 = mul %47, %42 :10
+	%49 bool = lt.s %48, %19 :10
+	if L0 %49 :10 {
+		%50 i64 = add %48, %42 :11
+		%51 i64 = min.s %50, %19 :11
+		%52 ptr = extract #0 %9 :11
+		%53 i64 = extract #1 %9 :11
+		%54 i64 = extract #2 %9 :11
+		%55 bool = le.u %51, %54 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %55, %51, %54 :11
+		%56 bool = le.u %48, %51 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %56, %48, %51 :11
+		%57 ptr = index <i32> %52, %48 :11
+		%58 i64 = sub %51, %48 :11
+		%59 i64 = sub %54, %48 :11
+		%60 slice = make %57, %58, %59 :11
+		%61 ptr = extract #0 %7 :11
+		%62 i64 = extract #1 %7 :11
+		%63 i64 = extract #2 %7 :11
+		%64 bool = le.u %20, %63 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %64, %20, %63 :11
+		%65 ptr = index <i32> %61, i64(0) :11
+		%66 slice = make %65, %20, %63 :11
+		%67 ptr = extract #0 %7 :11
+		%68 i64 = extract #1 %7 :11
+		%69 i64 = extract #2 %7 :11
+		%70 bool = le.u %19, %69 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %70, %19, %69 :11
+		%71 bool = le.u %20, %19 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %71, %20, %19 :11
+		%72 ptr = index <i32> %67, %20 :11
+		%73 i64 = sub %19, %20 :11
+		%74 i64 = sub %69, %20 :11
+		%75 slice = make %72, %73, %74 :11
+		%76 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint32]).Less$bound" %5 :11
+		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint32]" %60, %66, %75, %48, %76 :11
+		break L0 :11
 	} else {
-		break L0 %44, %45 :7
+		break L0 :10
 	}
-	%63 ptr = extract #0 %31 :10
-	%64 i64 = extract #1 %31 :10
-	%65 i64 = extract #2 %31 :10
-	%66 bool = le.u %48, %65 :10
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %66, %48, %65 :10
-	%67 ptr = index <i32> %63, i64(0) :10
-	%68 slice = make %67, %48, %65 :10
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint32]" %0, %7, %68 :10
-	%69 ptr = extract #0 %7 :11
-	%70 i64 = extract #1 %7 :11
-	%71 i64 = extract #2 %7 :11
-	%72 bool = le.u %48, %70 :11
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %72, %48, %70 :11
-	%73 ptr = index <i32> %69, %48 :11
-	%74 i64 = sub %70, %48 :11
-	%75 i64 = sub %71, %48 :11
-	%76 slice = make %73, %74, %75 :11
-	%77 i64 = sub %47, %48 :11
-	%78 ptr = extract #0 %41 :11
-	%79 i64 = extract #1 %41 :11
-	%80 i64 = extract #2 %41 :11
-	%81 bool = le.u %77, %80 :11
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %81, %77, %80 :11
-	%82 ptr = index <i32> %78, i64(0) :11
-	%83 slice = make %82, %77, %80 :11
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint32]" %0, %76, %83 :11
-	sync :12
-	%84 i64 = block.dim #0 :13
-	%85 i64 = block.dim #1 :13
-	%86 i64 = block.dim #2 :13
-	%87 {i64, i64, i64} = make %84, %85, %86 :13
-	%88 i64 = extract #0 %87 :13
-	%89 i64 = add %4, %88 :13
-	%90 i64 = sub %89, i64(1) :13
-	%91 i64 = block.dim #0 :13
-	%92 i64 = block.dim #1 :13
-	%93 i64 = block.dim #2 :13
-	%94 {i64, i64, i64} = make %91, %92, %93 :13
-	%95 i64 = extract #0 %94 :13
-	%96 bool = ne %95, i64(0) :13
-	check "runtime error: integer divide by zero" %96 :13
-	%97 i64 = div.s %90, %95 :13
-	%98 i64 = thread.index #0 :14
-	%99 i64 = thread.index #1 :14
-	%100 i64 = thread.index #2 :14
-	%101 {i64, i64, i64} = make %98, %99, %100 :14
-	%102 i64 = extract #0 %101 :14
-	%103 i64 = mul %102, %97 :14
-	%104 bool = lt.s %103, %47 :14
-	if L1 %104 :14 {
-		%105 i64 = add %103, %97 :15
-		%106 i64 = min.s %105, %47 :15
-		%107 ptr = extract #0 %9 :15
-		%108 i64 = extract #1 %9 :15
-		%109 i64 = extract #2 %9 :15
-		%110 bool = le.u %106, %109 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %110, %106, %109 :15
-		%111 bool = le.u %103, %106 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %111, %103, %106 :15
-		%112 ptr = index <i32> %107, %103 :15
-		%113 i64 = sub %106, %103 :15
-		%114 i64 = sub %109, %103 :15
-		%115 slice = make %112, %113, %114 :15
-		%116 ptr = extract #0 %7 :15
-		%117 i64 = extract #1 %7 :15
-		%118 i64 = extract #2 %7 :15
-		%119 bool = le.u %48, %118 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %119, %48, %118 :15
-		%120 ptr = index <i32> %116, i64(0) :15
-		%121 slice = make %120, %48, %118 :15
-		%122 ptr = extract #0 %7 :15
-		%123 i64 = extract #1 %7 :15
-		%124 i64 = extract #2 %7 :15
-		%125 bool = le.u %47, %124 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %125, %47, %124 :15
-		%126 bool = le.u %48, %47 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %126, %48, %47 :15
-		%127 ptr = index <i32> %122, %48 :15
-		%128 i64 = sub %47, %48 :15
-		%129 i64 = sub %124, %48 :15
-		%130 slice = make %127, %128, %129 :15
-		%131 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint32]).Less$bound" %5 :15
-		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint32]" %115, %121, %130, %103, %131 :15
-		break L1 :15
-	} else {
-		break L1 :14
-	}
-	sync :17
-	%132 i64 = mul %14, %4 :18
-	%133 ptr = extract #0 %1 :18
-	%134 i64 = extract #1 %1 :18
-	%135 i64 = extract #2 %1 :18
-	%136 bool = le.u %132, %134 :18
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %136, %132, %134 :18
-	%137 ptr = index <i32> %133, %132 :18
-	%138 i64 = sub %134, %132 :18
-	%139 i64 = sub %135, %132 :18
-	%140 slice = make %137, %138, %139 :18
-	%141 ptr = extract #0 %9 :18
-	%142 i64 = extract #1 %9 :18
-	%143 i64 = extract #2 %9 :18
-	%144 bool = le.u %47, %143 :18
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %144, %47, %143 :18
-	%145 ptr = index <i32> %141, i64(0) :18
-	%146 slice = make %145, %47, %143 :18
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint32]" %0, %140, %146 :18
-	return :18
+	sync :13
+	%77 i64 = mul %14, %4 :14
+	%78 ptr = extract #0 %1 :14
+	%79 i64 = extract #1 %1 :14
+	%80 i64 = extract #2 %1 :14
+	%81 bool = le.u %77, %79 :14
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %81, %77, %79 :14
+	%82 ptr = index <i32> %78, %77 :14
+	%83 i64 = sub %79, %77 :14
+	%84 i64 = sub %80, %77 :14
+	%85 slice = make %82, %83, %84 :14
+	%86 ptr = extract #0 %9 :14
+	%87 i64 = extract #1 %9 :14
+	%88 i64 = extract #2 %9 :14
+	%89 bool = le.u %19, %88 :14
+	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %89, %19, %88 :14
+	%90 ptr = index <i32> %86, i64(0) :14
+	%91 slice = make %90, %19, %88 :14
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint32]" %0, %85, %91 :14
+	return :14
 }
 
 func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint32, github.com/weft-gpu/weft/par/internal/radix.Order[uint32]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 {i32, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeTiles" {
@@ -1235,167 +3139,103 @@ func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint64, github.com
 	%12 i64 = block.index #2 :3
 	%13 {i64, i64, i64} = make %10, %11, %12 :3
 	%14 i64 = extract #0 %13 :3
-	%15 i64 = mul %14, %4 :4
-	%16 slice, %17 slice, %18 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint64]).pair" %2, %15 :4
-	%19 ptr = extract #0 %3 :5
-	%20 i64 = extract #1 %3 :5
-	%21 bool = lt.u %14, %20 :5
-	check "runtime error: index out of range [%d]%[ with length %d%]" %21, %14, %20 :5
-	%22 ptr = index <i64> %19, %14 :5
-	%23 i64 = load %22 :5
-	%24 ptr = extract #0 %16 :5
-	%25 i64 = extract #1 %16 :5
-	%26 i64 = extract #2 %16 :5
-	%27 bool = le.u %23, %25 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %27, %23, %25 :5
-	%28 ptr = index <i64> %24, %23 :5
-	%29 i64 = sub %25, %23 :5
-	%30 i64 = sub %26, %23 :5
-	%31 slice = make %28, %29, %30 :5
-	%32 i64 = load %22 :5
-	%33 i64 = sub %18, %32 :5
-	%34 ptr = extract #0 %17 :5
-	%35 i64 = extract #1 %17 :5
-	%36 i64 = extract #2 %17 :5
-	%37 bool = le.u %33, %35 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %37, %33, %35 :5
-	%38 ptr = index <i64> %34, %33 :5
-	%39 i64 = sub %35, %33 :5
-	%40 i64 = sub %36, %33 :5
-	%41 slice = make %38, %39, %40 :5
-	%42 i64 = extract #1 %31 :6
-	%43 i64 = extract #1 %41 :6
-	%44 i64 = add %42, %43 :6
-	%45 i64 = extract #1 %31 :6
-	%46 bool = lt.s %4, %44 :7
-	%47 i64, %48 i64 = if L0 %46 :7 {
-		%49 i64 = add %14, i64(1) :8
-		%50 ptr = extract #0 %3 :8
-		%51 i64 = extract #1 %3 :8
-		%52 bool = lt.u %49, %51 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %52, %49, %51 :8
-		%53 ptr = index <i64> %50, %49 :8
-		%54 i64 = load %53 :8
-		%55 ptr = extract #0 %3 :8
-		%56 i64 = extract #1 %3 :8
-		%57 bool = lt.u %14, %56 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %57, %14, %56 :8
-		%58 ptr = index <i64> %55, %14 :8
-		%59 i64 = load %58 :8
-		%60 i64 = sub %54, %59 :8
-		%61 i64 = max.s %60, i64(0) :8
-		%62 i64 = min.s %61, %4 :8
-		break L0 %4, %62 :8
+	%15 slice, %16 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint64]).sources" %2, %14, %4, %3 :4
+	%17 i64 = extract #1 %15 :5
+	%18 i64 = extract #1 %16 :5
+	%19 i64 = add %17, %18 :5
+	%20 i64 = extract #1 %15 :5
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint64]" %0, %7, %15 :6
+	%21 ptr = extract #0 %7 :7
+	%22 i64 = extract #1 %7 :7
+	%23 i64 = extract #2 %7 :7
+	%24 bool = le.u %20, %22 :7
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %24, %20, %22 :7
+	%25 ptr = index <i64> %21, %20 :7
+	%26 i64 = sub %22, %20 :7
+	%27 i64 = sub %23, %20 :7
+	%28 slice = make %25, %26, %27 :7
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint64]" %0, %28, %16 :7
+	sync :8
+	%29 i64 = block.dim #0 :9
+	%30 i64 = block.dim #1 :9
+	%31 i64 = block.dim #2 :9
+	%32 {i64, i64, i64} = make %29, %30, %31 :9
+	%33 i64 = extract #0 %32 :9
+	%34 i64 = add %4, %33 :9
+	%35 i64 = sub %34, i64(1) :9
+	%36 i64 = block.dim #0 :9
+	%37 i64 = block.dim #1 :9
+	%38 i64 = block.dim #2 :9
+	%39 {i64, i64, i64} = make %36, %37, %38 :9
+	%40 i64 = extract #0 %39 :9
+	%41 bool = ne %40, i64(0) :9
+	check "runtime error: integer divide by zero" %41 :9
+	%42 i64 = div.s %35, %40 :9
+	%43 i64 = thread.index #0 :10
+	%44 i64 = thread.index #1 :10
+	%45 i64 = thread.index #2 :10
+	%46 {i64, i64, i64} = make %43, %44, %45 :10
+	%47 i64 = extract #0 %46 :10
+	%48 i64 = mul %47, %42 :10
+	%49 bool = lt.s %48, %19 :10
+	if L0 %49 :10 {
+		%50 i64 = add %48, %42 :11
+		%51 i64 = min.s %50, %19 :11
+		%52 ptr = extract #0 %9 :11
+		%53 i64 = extract #1 %9 :11
+		%54 i64 = extract #2 %9 :11
+		%55 bool = le.u %51, %54 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %55, %51, %54 :11
+		%56 bool = le.u %48, %51 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %56, %48, %51 :11
+		%57 ptr = index <i64> %52, %48 :11
+		%58 i64 = sub %51, %48 :11
+		%59 i64 = sub %54, %48 :11
+		%60 slice = make %57, %58, %59 :11
+		%61 ptr = extract #0 %7 :11
+		%62 i64 = extract #1 %7 :11
+		%63 i64 = extract #2 %7 :11
+		%64 bool = le.u %20, %63 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %64, %20, %63 :11
+		%65 ptr = index <i64> %61, i64(0) :11
+		%66 slice = make %65, %20, %63 :11
+		%67 ptr = extract #0 %7 :11
+		%68 i64 = extract #1 %7 :11
+		%69 i64 = extract #2 %7 :11
+		%70 bool = le.u %19, %69 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %70, %19, %69 :11
+		%71 bool = le.u %20, %19 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %71, %20, %19 :11
+		%72 ptr = index <i64> %67, %20 :11
+		%73 i64 = sub %19, %20 :11
+		%74 i64 = sub %69, %20 :11
+		%75 slice = make %72, %73, %74 :11
+		%76 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint64]).Less$bound" %5 :11
+		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint64]" %60, %66, %75, %48, %76 :11
+		break L0 :11
 	} else {
-		break L0 %44, %45 :7
+		break L0 :10
 	}
-	%63 ptr = extract #0 %31 :10
-	%64 i64 = extract #1 %31 :10
-	%65 i64 = extract #2 %31 :10
-	%66 bool = le.u %48, %65 :10
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %66, %48, %65 :10
-	%67 ptr = index <i64> %63, i64(0) :10
-	%68 slice = make %67, %48, %65 :10
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint64]" %0, %7, %68 :10
-	%69 ptr = extract #0 %7 :11
-	%70 i64 = extract #1 %7 :11
-	%71 i64 = extract #2 %7 :11
-	%72 bool = le.u %48, %70 :11
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %72, %48, %70 :11
-	%73 ptr = index <i64> %69, %48 :11
-	%74 i64 = sub %70, %48 :11
-	%75 i64 = sub %71, %48 :11
-	%76 slice = make %73, %74, %75 :11
-	%77 i64 = sub %47, %48 :11
-	%78 ptr = extract #0 %41 :11
-	%79 i64 = extract #1 %41 :11
-	%80 i64 = extract #2 %41 :11
-	%81 bool = le.u %77, %80 :11
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %81, %77, %80 :11
-	%82 ptr = index <i64> %78, i64(0) :11
-	%83 slice = make %82, %77, %80 :11
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint64]" %0, %76, %83 :11
-	sync :12
-	%84 i64 = block.dim #0 :13
-	%85 i64 = block.dim #1 :13
-	%86 i64 = block.dim #2 :13
-	%87 {i64, i64, i64} = make %84, %85, %86 :13
-	%88 i64 = extract #0 %87 :13
-	%89 i64 = add %4, %88 :13
-	%90 i64 = sub %89, i64(1) :13
-	%91 i64 = block.dim #0 :13
-	%92 i64 = block.dim #1 :13
-	%93 i64 = block.dim #2 :13
-	%94 {i64, i64, i64} = make %91, %92, %93 :13
-	%95 i64 = extract #0 %94 :13
-	%96 bool = ne %95, i64(0) :13
-	check "runtime error: integer divide by zero" %96 :13
-	%97 i64 = div.s %90, %95 :13
-	%98 i64 = thread.index #0 :14
-	%99 i64 = thread.index #1 :14
-	%100 i64 = thread.index #2 :14
-	%101 {i64, i64, i64} = make %98, %99, %100 :14
-	%102 i64 = extract #0 %101 :14
-	%103 i64 = mul %102, %97 :14
-	%104 bool = lt.s %103, %47 :14
-	if L1 %104 :14 {
-		%105 i64 = add %103, %97 :15
-		%106 i64 = min.s %105, %47 :15
-		%107 ptr = extract #0 %9 :15
-		%108 i64 = extract #1 %9 :15
-		%109 i64 = extract #2 %9 :15
-		%110 bool = le.u %106, %109 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %110, %106, %109 :15
-		%111 bool = le.u %103, %106 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %111, %103, %106 :15
-		%112 ptr = index <i64> %107, %103 :15
-		%113 i64 = sub %106, %103 :15
-		%114 i64 = sub %109, %103 :15
-		%115 slice = make %112, %113, %114 :15
-		%116 ptr = extract #0 %7 :15
-		%117 i64 = extract #1 %7 :15
-		%118 i64 = extract #2 %7 :15
-		%119 bool = le.u %48, %118 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %119, %48, %118 :15
-		%120 ptr = index <i64> %116, i64(0) :15
-		%121 slice = make %120, %48, %118 :15
-		%122 ptr = extract #0 %7 :15
-		%123 i64 = extract #1 %7 :15
-		%124 i64 = extract #2 %7 :15
-		%125 bool = le.u %47, %124 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %125, %47, %124 :15
-		%126 bool = le.u %48, %47 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %126, %48, %47 :15
-		%127 ptr = index <i64> %122, %48 :15
-		%128 i64 = sub %47, %48 :15
-		%129 i64 = sub %124, %48 :15
-		%130 slice = make %127, %128, %129 :15
-		%131 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint64]).Less$bound" %5 :15
-		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint64]" %115, %121, %130, %103, %131 :15
-		break L1 :15
-	} else {
-		break L1 :14
-	}
-	sync :17
-	%132 i64 = mul %14, %4 :18
-	%133 ptr = extract #0 %1 :18
-	%134 i64 = extract #1 %1 :18
-	%135 i64 = extract #2 %1 :18
-	%136 bool = le.u %132, %134 :18
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %136, %132, %134 :18
-	%137 ptr = index <i64> %133, %132 :18
-	%138 i64 = sub %134, %132 :18
-	%139 i64 = sub %135, %132 :18
-	%140 slice = make %137, %138, %139 :18
-	%141 ptr = extract #0 %9 :18
-	%142 i64 = extract #1 %9 :18
-	%143 i64 = extract #2 %9 :18
-	%144 bool = le.u %47, %143 :18
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %144, %47, %143 :18
-	%145 ptr = index <i64> %141, i64(0) :18
-	%146 slice = make %145, %47, %143 :18
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint64]" %0, %140, %146 :18
-	return :18
+	sync :13
+	%77 i64 = mul %14, %4 :14
+	%78 ptr = extract #0 %1 :14
+	%79 i64 = extract #1 %1 :14
+	%80 i64 = extract #2 %1 :14
+	%81 bool = le.u %77, %79 :14
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %81, %77, %79 :14
+	%82 ptr = index <i64> %78, %77 :14
+	%83 i64 = sub %79, %77 :14
+	%84 i64 = sub %80, %77 :14
+	%85 slice = make %82, %83, %84 :14
+	%86 ptr = extract #0 %9 :14
+	%87 i64 = extract #1 %9 :14
+	%88 i64 = extract #2 %9 :14
+	%89 bool = le.u %19, %88 :14
+	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %89, %19, %88 :14
+	%90 ptr = index <i64> %86, i64(0) :14
+	%91 slice = make %90, %19, %88 :14
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint64]" %0, %85, %91 :14
+	return :14
 }
 
 func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint64, github.com/weft-gpu/weft/par/internal/radix.Order[uint64]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 {i64, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeTiles" {
@@ -1414,173 +3254,237 @@ func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint8, github.com/
 	%12 i64 = block.index #2 :3
 	%13 {i64, i64, i64} = make %10, %11, %12 :3
 	%14 i64 = extract #0 %13 :3
-	%15 i64 = mul %14, %4 :4
-	%16 slice, %17 slice, %18 i64 = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint8]).pair" %2, %15 :4
-	%19 ptr = extract #0 %3 :5
-	%20 i64 = extract #1 %3 :5
-	%21 bool = lt.u %14, %20 :5
-	check "runtime error: index out of range [%d]%[ with length %d%]" %21, %14, %20 :5
-	%22 ptr = index <i64> %19, %14 :5
-	%23 i64 = load %22 :5
-	%24 ptr = extract #0 %16 :5
-	%25 i64 = extract #1 %16 :5
-	%26 i64 = extract #2 %16 :5
-	%27 bool = le.u %23, %25 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %27, %23, %25 :5
-	%28 ptr = index <i8> %24, %23 :5
-	%29 i64 = sub %25, %23 :5
-	%30 i64 = sub %26, %23 :5
-	%31 slice = make %28, %29, %30 :5
-	%32 i64 = load %22 :5
-	%33 i64 = sub %18, %32 :5
-	%34 ptr = extract #0 %17 :5
-	%35 i64 = extract #1 %17 :5
-	%36 i64 = extract #2 %17 :5
-	%37 bool = le.u %33, %35 :5
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %37, %33, %35 :5
-	%38 ptr = index <i8> %34, %33 :5
-	%39 i64 = sub %35, %33 :5
-	%40 i64 = sub %36, %33 :5
-	%41 slice = make %38, %39, %40 :5
-	%42 i64 = extract #1 %31 :6
-	%43 i64 = extract #1 %41 :6
-	%44 i64 = add %42, %43 :6
-	%45 i64 = extract #1 %31 :6
-	%46 bool = lt.s %4, %44 :7
-	%47 i64, %48 i64 = if L0 %46 :7 {
-		%49 i64 = add %14, i64(1) :8
-		%50 ptr = extract #0 %3 :8
-		%51 i64 = extract #1 %3 :8
-		%52 bool = lt.u %49, %51 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %52, %49, %51 :8
-		%53 ptr = index <i64> %50, %49 :8
-		%54 i64 = load %53 :8
-		%55 ptr = extract #0 %3 :8
-		%56 i64 = extract #1 %3 :8
-		%57 bool = lt.u %14, %56 :8
-		check "runtime error: index out of range [%d]%[ with length %d%]" %57, %14, %56 :8
-		%58 ptr = index <i64> %55, %14 :8
-		%59 i64 = load %58 :8
-		%60 i64 = sub %54, %59 :8
-		%61 i64 = max.s %60, i64(0) :8
-		%62 i64 = min.s %61, %4 :8
-		break L0 %4, %62 :8
+	%15 slice, %16 slice = call @"(github.com/weft-gpu/weft/par/internal/merge.runs[uint8]).sources" %2, %14, %4, %3 :4
+	%17 i64 = extract #1 %15 :5
+	%18 i64 = extract #1 %16 :5
+	%19 i64 = add %17, %18 :5
+	%20 i64 = extract #1 %15 :5
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint8]" %0, %7, %15 :6
+	%21 ptr = extract #0 %7 :7
+	%22 i64 = extract #1 %7 :7
+	%23 i64 = extract #2 %7 :7
+	%24 bool = le.u %20, %22 :7
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %24, %20, %22 :7
+	%25 ptr = index <i8> %21, %20 :7
+	%26 i64 = sub %22, %20 :7
+	%27 i64 = sub %23, %20 :7
+	%28 slice = make %25, %26, %27 :7
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint8]" %0, %28, %16 :7
+	sync :8
+	%29 i64 = block.dim #0 :9
+	%30 i64 = block.dim #1 :9
+	%31 i64 = block.dim #2 :9
+	%32 {i64, i64, i64} = make %29, %30, %31 :9
+	%33 i64 = extract #0 %32 :9
+	%34 i64 = add %4, %33 :9
+	%35 i64 = sub %34, i64(1) :9
+	%36 i64 = block.dim #0 :9
+	%37 i64 = block.dim #1 :9
+	%38 i64 = block.dim #2 :9
+	%39 {i64, i64, i64} = make %36, %37, %38 :9
+	%40 i64 = extract #0 %39 :9
+	%41 bool = ne %40, i64(0) :9
+	check "runtime error: integer divide by zero" %41 :9
+	%42 i64 = div.s %35, %40 :9
+	%43 i64 = thread.index #0 :10
+	%44 i64 = thread.index #1 :10
+	%45 i64 = thread.index #2 :10
+	%46 {i64, i64, i64} = make %43, %44, %45 :10
+	%47 i64 = extract #0 %46 :10
+	%48 i64 = mul %47, %42 :10
+	%49 bool = lt.s %48, %19 :10
+	if L0 %49 :10 {
+		%50 i64 = add %48, %42 :11
+		%51 i64 = min.s %50, %19 :11
+		%52 ptr = extract #0 %9 :11
+		%53 i64 = extract #1 %9 :11
+		%54 i64 = extract #2 %9 :11
+		%55 bool = le.u %51, %54 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %55, %51, %54 :11
+		%56 bool = le.u %48, %51 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %56, %48, %51 :11
+		%57 ptr = index <i8> %52, %48 :11
+		%58 i64 = sub %51, %48 :11
+		%59 i64 = sub %54, %48 :11
+		%60 slice = make %57, %58, %59 :11
+		%61 ptr = extract #0 %7 :11
+		%62 i64 = extract #1 %7 :11
+		%63 i64 = extract #2 %7 :11
+		%64 bool = le.u %20, %63 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %64, %20, %63 :11
+		%65 ptr = index <i8> %61, i64(0) :11
+		%66 slice = make %65, %20, %63 :11
+		%67 ptr = extract #0 %7 :11
+		%68 i64 = extract #1 %7 :11
+		%69 i64 = extract #2 %7 :11
+		%70 bool = le.u %19, %69 :11
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %70, %19, %69 :11
+		%71 bool = le.u %20, %19 :11
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %71, %20, %19 :11
+		%72 ptr = index <i8> %67, %20 :11
+		%73 i64 = sub %19, %20 :11
+		%74 i64 = sub %69, %20 :11
+		%75 slice = make %72, %73, %74 :11
+		%76 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint8]).Less$bound" %5 :11
+		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint8]" %60, %66, %75, %48, %76 :11
+		break L0 :11
 	} else {
-		break L0 %44, %45 :7
+		break L0 :10
 	}
-	%63 ptr = extract #0 %31 :10
-	%64 i64 = extract #1 %31 :10
-	%65 i64 = extract #2 %31 :10
-	%66 bool = le.u %48, %65 :10
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %66, %48, %65 :10
-	%67 ptr = index <i8> %63, i64(0) :10
-	%68 slice = make %67, %48, %65 :10
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint8]" %0, %7, %68 :10
-	%69 ptr = extract #0 %7 :11
-	%70 i64 = extract #1 %7 :11
-	%71 i64 = extract #2 %7 :11
-	%72 bool = le.u %48, %70 :11
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %72, %48, %70 :11
-	%73 ptr = index <i8> %69, %48 :11
-	%74 i64 = sub %70, %48 :11
-	%75 i64 = sub %71, %48 :11
-	%76 slice = make %73, %74, %75 :11
-	%77 i64 = sub %47, %48 :11
-	%78 ptr = extract #0 %41 :11
-	%79 i64 = extract #1 %41 :11
-	%80 i64 = extract #2 %41 :11
-	%81 bool = le.u %77, %80 :11
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %81, %77, %80 :11
-	%82 ptr = index <i8> %78, i64(0) :11
-	%83 slice = make %82, %77, %80 :11
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint8]" %0, %76, %83 :11
-	sync :12
-	%84 i64 = block.dim #0 :13
-	%85 i64 = block.dim #1 :13
-	%86 i64 = block.dim #2 :13
-	%87 {i64, i64, i64} = make %84, %85, %86 :13
-	%88 i64 = extract #0 %87 :13
-	%89 i64 = add %4, %88 :13
-	%90 i64 = sub %89, i64(1) :13
-	%91 i64 = block.dim #0 :13
-	%92 i64 = block.dim #1 :13
-	%93 i64 = block.dim #2 :13
-	%94 {i64, i64, i64} = make %91, %92, %93 :13
-	%95 i64 = extract #0 %94 :13
-	%96 bool = ne %95, i64(0) :13
-	check "runtime error: integer divide by zero" %96 :13
-	%97 i64 = div.s %90, %95 :13
-	%98 i64 = thread.index #0 :14
-	%99 i64 = thread.index #1 :14
-	%100 i64 = thread.index #2 :14
-	%101 {i64, i64, i64} = make %98, %99, %100 :14
-	%102 i64 = extract #0 %101 :14
-	%103 i64 = mul %102, %97 :14
-	%104 bool = lt.s %103, %47 :14
-	if L1 %104 :14 {
-		%105 i64 = add %103, %97 :15
-		%106 i64 = min.s %105, %47 :15
-		%107 ptr = extract #0 %9 :15
-		%108 i64 = extract #1 %9 :15
-		%109 i64 = extract #2 %9 :15
-		%110 bool = le.u %106, %109 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %110, %106, %109 :15
-		%111 bool = le.u %103, %106 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %111, %103, %106 :15
-		%112 ptr = index <i8> %107, %103 :15
-		%113 i64 = sub %106, %103 :15
-		%114 i64 = sub %109, %103 :15
-		%115 slice = make %112, %113, %114 :15
-		%116 ptr = extract #0 %7 :15
-		%117 i64 = extract #1 %7 :15
-		%118 i64 = extract #2 %7 :15
-		%119 bool = le.u %48, %118 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %119, %48, %118 :15
-		%120 ptr = index <i8> %116, i64(0) :15
-		%121 slice = make %120, %48, %118 :15
-		%122 ptr = extract #0 %7 :15
-		%123 i64 = extract #1 %7 :15
-		%124 i64 = extract #2 %7 :15
-		%125 bool = le.u %47, %124 :15
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %125, %47, %124 :15
-		%126 bool = le.u %48, %47 :15
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %126, %48, %47 :15
-		%127 ptr = index <i8> %122, %48 :15
-		%128 i64 = sub %47, %48 :15
-		%129 i64 = sub %124, %48 :15
-		%130 slice = make %127, %128, %129 :15
-		%131 dyn = closure @"(github.com/weft-gpu/weft/par/internal/radix.Order[uint8]).Less$bound" %5 :15
-		call @"github.com/weft-gpu/weft/par/internal/mergepath.Fill[uint8]" %115, %121, %130, %103, %131 :15
-		break L1 :15
-	} else {
-		break L1 :14
-	}
-	sync :17
-	%132 i64 = mul %14, %4 :18
-	%133 ptr = extract #0 %1 :18
-	%134 i64 = extract #1 %1 :18
-	%135 i64 = extract #2 %1 :18
-	%136 bool = le.u %132, %134 :18
-	check "runtime error: slice bounds out of range [%d:%[%d%]]" %136, %132, %134 :18
-	%137 ptr = index <i8> %133, %132 :18
-	%138 i64 = sub %134, %132 :18
-	%139 i64 = sub %135, %132 :18
-	%140 slice = make %137, %138, %139 :18
-	%141 ptr = extract #0 %9 :18
-	%142 i64 = extract #1 %9 :18
-	%143 i64 = extract #2 %9 :18
-	%144 bool = le.u %47, %143 :18
-	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %144, %47, %143 :18
-	%145 ptr = index <i8> %141, i64(0) :18
-	%146 slice = make %145, %47, %143 :18
-	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint8]" %0, %140, %146 :18
-	return :18
+	sync :13
+	%77 i64 = mul %14, %4 :14
+	%78 ptr = extract #0 %1 :14
+	%79 i64 = extract #1 %1 :14
+	%80 i64 = extract #2 %1 :14
+	%81 bool = le.u %77, %79 :14
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %81, %77, %79 :14
+	%82 ptr = index <i8> %78, %77 :14
+	%83 i64 = sub %79, %77 :14
+	%84 i64 = sub %80, %77 :14
+	%85 slice = make %82, %83, %84 :14
+	%86 ptr = extract #0 %9 :14
+	%87 i64 = extract #1 %9 :14
+	%88 i64 = extract #2 %9 :14
+	%89 bool = le.u %19, %88 :14
+	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %89, %19, %88 :14
+	%90 ptr = index <i8> %86, i64(0) :14
+	%91 slice = make %90, %19, %88 :14
+	call @"github.com/weft-gpu/weft/par/internal/merge.copyTogether[uint8]" %0, %85, %91 :14
+	return :14
 }
 
 func @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint8, github.com/weft-gpu/weft/par/internal/radix.Order[uint8]]$kernel" (%0 slice, %1 slice, %2 slice, %3 i64, %4 slice, %5 i64, %6 {i8, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.mergeTiles" {
 	%7 {slice, slice, i64} = make %1, %2, %3
 	call @"github.com/weft-gpu/weft/par/internal/merge.mergeTiles[uint8, github.com/weft-gpu/weft/par/internal/radix.Order[uint8]]" {}(0), %0, %7, %4, %5, %6
 	return
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint16]" (%0 {}, %1 i64, %2 i64, %3 i64) ({slice, i32, i32, i64, i64}) decl "github.com/weft-gpu/weft/par/internal/merge.newTable" {
+	%4 i64 = mul %2, %3 :2
+	%5 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%6 ptr = field <{slice, i32, i32, i64, i64}> #0 %5 :3
+	%7 ptr = shared <i16> %4 +uninit :3
+	%8 slice = make %7, %4, %4 :3
+	store %6, %8 :3
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #1 %5 :3
+	%10 i64 = thread.index #0 :3
+	%11 i64 = thread.index #1 :3
+	%12 i64 = thread.index #2 :3
+	%13 {i64, i64, i64} = make %10, %11, %12 :3
+	%14 i64 = extract #0 %13 :3
+	%15 i32 = trunc %14 :3
+	%16 i32 = trunc %2 :3
+	%17 bool = ne %16, i32(0) :3
+	check "runtime error: integer divide by zero" %17 :3
+	%18 i32 = rem.u %15, %16 :3
+	store %9, %18 :3
+	%19 ptr = field <{slice, i32, i32, i64, i64}> #2 %5 :3
+	%20 i32 = trunc %1 :3
+	%21 i32 = trunc %4 :3
+	%22 i32 = min.u %20, %21 :3
+	store %19, %22 :3
+	%23 ptr = field <{slice, i32, i32, i64, i64}> #3 %5 :3
+	store %23, %2 :3
+	%24 ptr = field <{slice, i32, i32, i64, i64}> #4 %5 :3
+	store %24, %3 :3
+	%25 {slice, i32, i32, i64, i64} = load %5 :3
+	return %25 :3
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint32]" (%0 {}, %1 i64, %2 i64, %3 i64) ({slice, i32, i32, i64, i64}) decl "github.com/weft-gpu/weft/par/internal/merge.newTable" {
+	%4 i64 = mul %2, %3 :2
+	%5 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%6 ptr = field <{slice, i32, i32, i64, i64}> #0 %5 :3
+	%7 ptr = shared <i32> %4 +uninit :3
+	%8 slice = make %7, %4, %4 :3
+	store %6, %8 :3
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #1 %5 :3
+	%10 i64 = thread.index #0 :3
+	%11 i64 = thread.index #1 :3
+	%12 i64 = thread.index #2 :3
+	%13 {i64, i64, i64} = make %10, %11, %12 :3
+	%14 i64 = extract #0 %13 :3
+	%15 i32 = trunc %14 :3
+	%16 i32 = trunc %2 :3
+	%17 bool = ne %16, i32(0) :3
+	check "runtime error: integer divide by zero" %17 :3
+	%18 i32 = rem.u %15, %16 :3
+	store %9, %18 :3
+	%19 ptr = field <{slice, i32, i32, i64, i64}> #2 %5 :3
+	%20 i32 = trunc %1 :3
+	%21 i32 = trunc %4 :3
+	%22 i32 = min.u %20, %21 :3
+	store %19, %22 :3
+	%23 ptr = field <{slice, i32, i32, i64, i64}> #3 %5 :3
+	store %23, %2 :3
+	%24 ptr = field <{slice, i32, i32, i64, i64}> #4 %5 :3
+	store %24, %3 :3
+	%25 {slice, i32, i32, i64, i64} = load %5 :3
+	return %25 :3
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint64]" (%0 {}, %1 i64, %2 i64, %3 i64) ({slice, i32, i32, i64, i64}) decl "github.com/weft-gpu/weft/par/internal/merge.newTable" {
+	%4 i64 = mul %2, %3 :2
+	%5 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%6 ptr = field <{slice, i32, i32, i64, i64}> #0 %5 :3
+	%7 ptr = shared <i64> %4 +uninit :3
+	%8 slice = make %7, %4, %4 :3
+	store %6, %8 :3
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #1 %5 :3
+	%10 i64 = thread.index #0 :3
+	%11 i64 = thread.index #1 :3
+	%12 i64 = thread.index #2 :3
+	%13 {i64, i64, i64} = make %10, %11, %12 :3
+	%14 i64 = extract #0 %13 :3
+	%15 i32 = trunc %14 :3
+	%16 i32 = trunc %2 :3
+	%17 bool = ne %16, i32(0) :3
+	check "runtime error: integer divide by zero" %17 :3
+	%18 i32 = rem.u %15, %16 :3
+	store %9, %18 :3
+	%19 ptr = field <{slice, i32, i32, i64, i64}> #2 %5 :3
+	%20 i32 = trunc %1 :3
+	%21 i32 = trunc %4 :3
+	%22 i32 = min.u %20, %21 :3
+	store %19, %22 :3
+	%23 ptr = field <{slice, i32, i32, i64, i64}> #3 %5 :3
+	store %23, %2 :3
+	%24 ptr = field <{slice, i32, i32, i64, i64}> #4 %5 :3
+	store %24, %3 :3
+	%25 {slice, i32, i32, i64, i64} = load %5 :3
+	return %25 :3
+}
+
+func @"github.com/weft-gpu/weft/par/internal/merge.newTable[uint8]" (%0 {}, %1 i64, %2 i64, %3 i64) ({slice, i32, i32, i64, i64}) decl "github.com/weft-gpu/weft/par/internal/merge.newTable" {
+	%4 i64 = mul %2, %3 :2
+	%5 ptr = var <{slice, i32, i32, i64, i64}> :3
+	%6 ptr = field <{slice, i32, i32, i64, i64}> #0 %5 :3
+	%7 ptr = shared <i8> %4 +uninit :3
+	%8 slice = make %7, %4, %4 :3
+	store %6, %8 :3
+	%9 ptr = field <{slice, i32, i32, i64, i64}> #1 %5 :3
+	%10 i64 = thread.index #0 :3
+	%11 i64 = thread.index #1 :3
+	%12 i64 = thread.index #2 :3
+	%13 {i64, i64, i64} = make %10, %11, %12 :3
+	%14 i64 = extract #0 %13 :3
+	%15 i32 = trunc %14 :3
+	%16 i32 = trunc %2 :3
+	%17 bool = ne %16, i32(0) :3
+	check "runtime error: integer divide by zero" %17 :3
+	%18 i32 = rem.u %15, %16 :3
+	store %9, %18 :3
+	%19 ptr = field <{slice, i32, i32, i64, i64}> #2 %5 :3
+	%20 i32 = trunc %1 :3
+	%21 i32 = trunc %4 :3
+	%22 i32 = min.u %20, %21 :3
+	store %19, %22 :3
+	%23 ptr = field <{slice, i32, i32, i64, i64}> #3 %5 :3
+	store %23, %2 :3
+	%24 ptr = field <{slice, i32, i32, i64, i64}> #4 %5 :3
+	store %24, %3 :3
+	%25 {slice, i32, i32, i64, i64} = load %5 :3
+	return %25 :3
 }
 
 func @"github.com/weft-gpu/weft/par/internal/merge.splitTiles[uint16, github.com/weft-gpu/weft/par/internal/radix.Order[uint16]]" (%0 {}, %1 slice, %2 {slice, slice, i64}, %3 i64, %4 {i16, {bool, bool}}) () decl "github.com/weft-gpu/weft/par/internal/merge.splitTiles" {

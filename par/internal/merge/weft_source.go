@@ -10,7 +10,7 @@ import (
 
 // Kernels in other packages of this module use these files, and refuse to run if they have changed.
 //
-//go:embed merge.go
+//go:embed merge.go registers.go
 var weftLentFiles weftsource.Files
 
 var _ = weftsource.Register("github.com/weft-gpu/weft/par/internal/merge", weftLentFiles)
