@@ -109,10 +109,14 @@ func hold(t *testing.T, dev *weft.Device, s *weft.Stream) (release func()) {
 // holdFromHost is hold for a device whose streams may share a queue, so that none could release another.
 func holdFromHost(t *testing.T, s *weft.Stream) (release func()) {
 	t.Helper()
-	flag := weft.MakePinned[int32](s, 2)
+	flag := weft.MakePinned[int32](s, 1)
 	host, err := flag.Host()
 	must(t, err)
-	launchAwait(s, weft.Over(1), 1<<30, flag.Slice(0, 1), flag.Slice(1, 2))
+	polls := 1 << 30
+	if !s.Device().Properties().Software {
+		polls = 1 << 22 // each crosses the bus
+	}
+	launchAwaitHost(s, weft.Over(1), polls, flag)
 	release = sync.OnceFunc(func() { atomic.StoreInt32(&host[0], 1) })
 	t.Cleanup(release)
 	return release

@@ -72,6 +72,17 @@ func await(t kernel.Thread, polls int, flag, done []int32) {
 	done[0]++
 }
 
+// awaitHost only loads, since a GPU's addition across the bus may undo the host's store.
+//
+//weft:kernel
+func awaitHost(t kernel.Thread, polls int, flag []int32) {
+	for range polls {
+		if kernel.Atomic(&flag[0], kernel.Acquire, kernel.ScopeSystem).Load() != 0 {
+			break
+		}
+	}
+}
+
 //weft:kernel
 func raise(t kernel.Thread, flag []int32) { kernel.AtomicAdd(&flag[0], 1) }
 

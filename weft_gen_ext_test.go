@@ -113,6 +113,19 @@ func launchAwait(s *weft.Stream, config weft.Config, polls int, flag, done weft.
 	c.Launch()
 }
 
+// launchAwaitHost queues a launch of [awaitHost] on s.
+func launchAwaitHost(s *weft.Stream, config weft.Config, polls int, flag weft.Slice[int32]) {
+	c := weftimpl.Begin(s, config, weft_awaitHost)
+	weftimpl.Value(c, polls)
+	weftimpl.Slice(c, flag)
+	if c.RunsGo() {
+		polls := polls
+		flag := weftimpl.View(flag)
+		c.Body(func(t kernel.Thread) { awaitHost(t, polls, flag) })
+	}
+	c.Launch()
+}
+
 // launchRaise queues a launch of [raise] on s.
 func launchRaise(s *weft.Stream, config weft.Config, flag weft.Slice[int32]) {
 	c := weftimpl.Begin(s, config, weft_raise)
@@ -164,17 +177,18 @@ func launchChurn(s *weft.Stream, config weft.Config, rounds int, out weft.Slice[
 }
 
 var (
-	weft_saxpy  = weftTestUnit.Kernel("saxpy", 5, 8)
-	weft_sum    = weftTestUnit.Kernel("sum", 5, 11)
-	weft_visit  = weftTestUnit.Kernel("visit", 5, 12)
-	weft_shape  = weftTestUnit.Kernel("shape", 5, 9)
-	weft_stage  = weftTestUnit.Kernel("stage", 5, 10)
-	weft_gather = weftTestUnit.Kernel("gather", 4, 5, 7)
-	weft_await  = weftTestUnit.Kernel("await", 1, 5)
-	weft_raise  = weftTestUnit.Kernel("raise", 5, 6)
-	weft_addTo  = weftTestUnit.Kernel("addTo", 0, 5)
-	weft_follow = weftTestUnit.Kernel("follow", 3, 5)
-	weft_churn  = weftTestUnit.Kernel("churn", 2, 5)
+	weft_saxpy     = weftTestUnit.Kernel("saxpy", 6, 9)
+	weft_sum       = weftTestUnit.Kernel("sum", 6, 12)
+	weft_visit     = weftTestUnit.Kernel("visit", 6, 13)
+	weft_shape     = weftTestUnit.Kernel("shape", 6, 10)
+	weft_stage     = weftTestUnit.Kernel("stage", 6, 11)
+	weft_gather    = weftTestUnit.Kernel("gather", 5, 6, 8)
+	weft_await     = weftTestUnit.Kernel("await", 1, 6)
+	weft_awaitHost = weftTestUnit.Kernel("awaitHost", 2, 6)
+	weft_raise     = weftTestUnit.Kernel("raise", 6, 7)
+	weft_addTo     = weftTestUnit.Kernel("addTo", 0, 6)
+	weft_follow    = weftTestUnit.Kernel("follow", 4, 6)
+	weft_churn     = weftTestUnit.Kernel("churn", 3, 6)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -190,6 +204,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 	Decls: []weftimpl.Decl{
 		{File: "kernels_test.go", Name: "addTo", Key: "github.com/weft-gpu/weft_test.addTo", Hash: 0x6b4a8fb5c07588cd},
 		{File: "kernels_test.go", Name: "await", Key: "github.com/weft-gpu/weft_test.await", Hash: 0x199a40c29bad3e95},
+		{File: "kernels_test.go", Name: "awaitHost", Key: "github.com/weft-gpu/weft_test.awaitHost", Hash: 0x7e5471a01a69565d},
 		{File: "kernels_test.go", Name: "churn", Key: "github.com/weft-gpu/weft_test.churn", Hash: 0xfaa42bdaccd0b1e6},
 		{File: "kernels_test.go", Name: "follow", Key: "github.com/weft-gpu/weft_test.follow", Hash: 0x056aba62283d1743},
 		{File: "kernels_test.go", Name: "gather", Key: "github.com/weft-gpu/weft_test.gather", Hash: 0x790fcdfa59c412a6},
@@ -210,6 +225,8 @@ kernel @"addTo" ("x" []i32, "n" i32) @"github.com/weft-gpu/weft_test.addTo$kerne
 
 kernel @"await" ("polls" i64, "flag" []i32, "done" []i32) @"github.com/weft-gpu/weft_test.await$kernel"
 
+kernel @"awaitHost" ("polls" i64, "flag" []i32) @"github.com/weft-gpu/weft_test.awaitHost$kernel"
+
 kernel @"churn" ("rounds" i64, "out" []i32) @"github.com/weft-gpu/weft_test.churn$kernel"
 
 kernel @"follow" ("index" []i32, "x" []i32) @"github.com/weft-gpu/weft_test.follow$kernel" unchecked
@@ -228,6 +245,23 @@ kernel @"sum" ("in" []f32, "out" []f32) @"github.com/weft-gpu/weft_test.sum$kern
 
 kernel @"visit" ("width" i64, "height" i64, "visits" []i32) @"github.com/weft-gpu/weft_test.visit$kernel"
 
+func @"(github.com/weft-gpu/weft/kernel.AtomicRef[int32]).Load" (%0 {ptr, i32, i32}) (i32) {
+	%1 ptr = var <{ptr, i32, i32}>
+	store %1, %0
+	%2 ptr = field <{ptr, i32, i32}> #0 %1
+	%3 ptr = load %2
+	%4 ptr = field <{ptr, i32, i32}> #1 %1
+	%5 i32 = load %4
+	%6 i32 = xor i32(2), i32(-1)
+	%7 i32 = and %5, %6
+	%8 ptr = field <{ptr, i32, i32}> #2 %1
+	%9 i32 = load %8
+	%10 bool = ne %3, ptr(0)
+	check "runtime error: invalid memory address or nil pointer dereference" %10
+	%11 i32 = atomic.load %3, %7, %9
+	return %11
+}
+
 func @"github.com/weft-gpu/weft/kernel.AtomicAdd[float32]" (%0 ptr, %1 f32) (f32) {
 	%2 bool = ne %0, ptr(0)
 	check "runtime error: invalid memory address or nil pointer dereference" %2
@@ -240,6 +274,18 @@ func @"github.com/weft-gpu/weft/kernel.AtomicAdd[int32]" (%0 ptr, %1 i32) (i32) 
 	check "runtime error: invalid memory address or nil pointer dereference" %2
 	%3 i32 = atomic.add %0, %1, i32(0), i32(1)
 	return %3
+}
+
+func @"github.com/weft-gpu/weft/kernel.Atomic[int32]" (%0 ptr, %1 i32, %2 i32) ({ptr, i32, i32}) {
+	%3 ptr = var <{ptr, i32, i32}>
+	%4 ptr = field <{ptr, i32, i32}> #0 %3
+	store %4, %0
+	%5 ptr = field <{ptr, i32, i32}> #1 %3
+	store %5, %1
+	%6 ptr = field <{ptr, i32, i32}> #2 %3
+	store %6, %2
+	%7 {ptr, i32, i32} = load %3
+	return %7
 }
 
 func @"github.com/weft-gpu/weft_test.addTo" (%0 {}, %1 slice, %2 i32) () decl "github.com/weft-gpu/weft_test.addTo" {
@@ -302,6 +348,44 @@ func @"github.com/weft-gpu/weft_test.await" (%0 {}, %1 i64, %2 slice, %3 slice) 
 
 func @"github.com/weft-gpu/weft_test.await$kernel" (%0 i64, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft_test.await" {
 	call @"github.com/weft-gpu/weft_test.await" {}(0), %0, %1, %2
+	return
+}
+
+func @"github.com/weft-gpu/weft_test.awaitHost" (%0 {}, %1 i64, %2 slice) () decl "github.com/weft-gpu/weft_test.awaitHost" {
+	%3 bool = lt.s i64(0), %1 :1
+	if L0 %3 :1 {
+		loop L1 i64(0) :3 (%4 i64) {
+			%5 ptr = extract #0 %2 :3
+			%6 i64 = extract #1 %2 :3
+			%7 bool = lt.u i64(0), %6 :3
+			check "runtime error: index out of range [%d]%[ with length %d%]" %7, i64(0), %6 :3
+			%8 ptr = index <i32> %5, i64(0) :3
+			%9 {ptr, i32, i32} = call @"github.com/weft-gpu/weft/kernel.Atomic[int32]" %8, i32(1), i32(2) :3
+			%10 i32 = call @"(github.com/weft-gpu/weft/kernel.AtomicRef[int32]).Load" %9 :3
+			%11 bool = ne %10, i32(0) :3
+			if L2 %11 :3 {
+				break L0 :3
+			} else {
+				%12 i64 = add %4, i64(1) :3
+				%13 bool = lt.s %12, %1 :3
+				if L3 %13 :3 {
+					continue L1 %12 :3
+				} else {
+					break L0 :3
+				}
+				unreachable :3
+			}
+			unreachable :3
+		}
+		unreachable :3
+	} else {
+		break L0 :1
+	}
+	return :1
+}
+
+func @"github.com/weft-gpu/weft_test.awaitHost$kernel" (%0 i64, %1 slice) () decl "github.com/weft-gpu/weft_test.awaitHost" {
+	call @"github.com/weft-gpu/weft_test.awaitHost" {}(0), %0, %1
 	return
 }
 

@@ -39,6 +39,8 @@ type Adapter struct {
 	nvidia     *vk.PhysicalDeviceShaderSMBuiltinsPropertiesNV
 	amd        *vk.PhysicalDeviceShaderCoreProperties2AMD
 
+	spare spareHandles
+
 	probing sync.Mutex
 	probed  *spirv.Features
 }

@@ -78,21 +78,12 @@ func (a *Adapter) open(o options) (*Device, error) {
 		turns: make(chan struct{}, maxTurns), stages: make(chan struct{}, maxStages),
 		streams: map[*Stream]struct{}{}, graphs: map[*graph]struct{}{},
 	}
-	root, extensions := a.offered.wanted().chain(a.extensions)
-	for _, name := range []string{vk.EXTExternalMemoryHostExtensionName, vk.KHRPortabilitySubsetExtensionName} {
-		if a.extensions[name] {
-			extensions = append(extensions, name)
-		}
-	}
+	var err error
 	priorities := queuePriorities(int(a.queues.QueueCount))
-	info := vk.DeviceCreateInfo{QueueCreateInfoCount: 1, PQueueCreateInfos: vk.DeviceQueueCreateInfo{
-		QueueFamilyIndex: uint32(a.family), QueueCount: uint32(len(priorities)), PQueuePriorities: &priorities[0],
-	}.New()}
-	info.EnabledExtensionCount, info.PpEnabledExtensionNames = cStrings(extensions...)
-	if err := vk.CreateDevice(a.handle, info.New(root), &d.handle); err != nil {
+	if d.handle, err = a.takeHandle(priorities); err != nil {
 		return nil, d.explain(err)
 	}
-	err := cmp.Or(d.startQueues(len(priorities)), d.startMemory(), d.startPrograms())
+	err = cmp.Or(d.startQueues(len(priorities)), d.startMemory(), d.startPrograms())
 	if err == nil {
 		err = d.probe()
 	}
@@ -145,7 +136,8 @@ func (d *Device) Close() error {
 	for _, q := range d.queues {
 		q.stop()
 	}
-	_ = vk.DeviceWaitIdle(d.handle) // all work has been retired, with its errors, and a lost device can still be destroyed
+	// All work has been retired, with its errors, and a lost device can still be destroyed.
+	healthy := vk.DeviceWaitIdle(d.handle) == nil && d.whyLost() == nil
 	for g := range maps.Clone(d.graphs) {
 		g.Close()
 	}
@@ -160,6 +152,6 @@ func (d *Device) Close() error {
 	for _, b := range d.memory.all() {
 		d.destroyBlock(b)
 	}
-	vk.DestroyDevice(d.handle)
+	d.adapter.returnHandle(d.handle, healthy)
 	return nil
 }

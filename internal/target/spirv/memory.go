@@ -255,8 +255,12 @@ func (e *emitter) masked(address value) value {
 	if e.features.MaskedLoads {
 		return address
 	}
-	never := e.with(opIEqual, e.header(ir.I32, unsafe.Offsetof(Header{}.Program)), -1)
-	return e.add(address, e.resize(e.onlyIf(never, e.rank()), ir.I64))
+	return e.add(address, e.resize(e.onlyIf(e.never(), e.rank()), ir.I64))
+}
+
+// never is false, which the driver cannot know.
+func (e *emitter) never() value {
+	return e.with(opIEqual, e.header(ir.I32, unsafe.Offsetof(Header{}.Program)), -1)
 }
 
 // spacesOf lists the spaces of a generic pointer's roots, with global memory last.
