@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"sync"
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/examples/graph/network"
@@ -26,14 +27,23 @@ func kronecker(scale int) network.Edges {
 	for i := range quadrant {
 		quadrant[i] = uint8(max(0, i-38) / 19)
 	}
-	for range 16 << scale {
-		u, v := 0, 0
-		for range scale {
-			q := int(quadrant[random.IntN(len(quadrant))])
-			u, v = u<<1|q>>1, v<<1|q&1
-		}
-		edges.From, edges.To = append(edges.From, int32(names[u])), append(edges.To, int32(names[v]))
+	const parts = 16
+	edges.From, edges.To = make([]int32, parts<<scale), make([]int32, parts<<scale)
+	var drawing sync.WaitGroup
+	for part := range parts {
+		drawing.Go(func() {
+			source := rand.NewPCG(uint64(part), 3)
+			for i := part << scale; i < (part+1)<<scale; i++ {
+				u, v := 0, 0
+				for range scale {
+					q := int(quadrant[source.Uint64()%uint64(len(quadrant))])
+					u, v = u<<1|q>>1, v<<1|q&1
+				}
+				edges.From[i], edges.To[i] = int32(names[u]), int32(names[v])
+			}
+		})
 	}
+	drawing.Wait()
 	return edges
 }
 

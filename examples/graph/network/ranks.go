@@ -16,7 +16,11 @@ type Walk struct {
 
 	damping float64
 	chances weft.Slice[float64]  // the entries of moves
-	moves   *sparse.CSR[float64] // element (v, u) is the chance that a walker who follows an edge from u comes to v
+	moves   *sparse.CSR[float64] // row v has the chance that a walker who follows an edge from u comes to v
+	// The columns of moves have the nodes in this order, the busiest first, so that the ranks that a step reads most share cache lines.
+	order   weft.Slice[int32]
+	columns weft.Slice[int32]
+	ordered weft.Slice[float64]
 	next    weft.Slice[float64]
 	total   weft.Slice[float64]
 }
@@ -36,7 +40,17 @@ func (g *Graph) NewWalk(s *weft.Stream, damping float64) *Walk {
 	}
 	w.chances = weft.MakeUninit[float64](s, g.in.to.Len())
 	launchShare(s, weft.Over(w.chances.Len()), w.chances, g.in, leaving)
-	w.moves = sparse.NewCSR(s, n, n, g.in.offsets, g.in.to, w.chances)
+
+	w.order, w.columns, w.ordered = weft.MakeUninit[int32](s, n), weft.MakeUninit[int32](s, g.in.to.Len()), weft.MakeUninit[float64](s, n)
+	numbers, places := weft.MakeUninit[int32](s, n), weft.MakeUninit[int32](s, n)
+	defer free(numbers, places)
+	launchNumber(s, weft.Over(n), numbers)
+	weft.Copy(s, w.order, numbers)
+	launchDegrees(s, weft.Over(n), leaving, g.out)
+	par.SortPairsDescending(s, leaving, w.order)
+	par.Scatter(s, places, numbers, w.order)
+	par.Gather(s, w.columns, places, g.in.to)
+	w.moves = sparse.NewCSR(s, n, n, g.in.offsets, w.columns, w.chances)
 	return w
 }
 
@@ -45,7 +59,8 @@ func (w *Walk) Restart(s *weft.Stream) { par.Fill(s, w.Ranks, 1/float64(w.Ranks.
 
 // Step queues one step of the power method.
 func (w *Walk) Step(s *weft.Stream) {
-	sparse.MulVec(s, w.next, w.damping, w.moves, w.Ranks, 0)
+	par.Gather(s, w.ordered, w.Ranks, w.order)
+	sparse.MulVec(s, w.next, w.damping, w.moves, w.ordered, 0)
 	par.Sum(s, w.total, w.next)
 	launchJump(s, weft.Over(w.Ranks.Len()), w.Ranks, w.next, w.total)
 }
@@ -57,7 +72,12 @@ func (w *Walk) Change(s *weft.Stream) (float64, error) {
 }
 
 // Free frees the walk's memory, with its ranks.
-func (w *Walk) Free() { free(w.moves, w.Ranks, w.next, w.total, w.chances) }
+func (w *Walk) Free() {
+	free(w.moves, w.Ranks, w.next, w.total, w.chances, w.order, w.columns, w.ordered)
+}
+
+//weft:kernel
+func number(t kernel.Thread, numbers []int32) { numbers[t.Global()] = int32(t.Global()) }
 
 //weft:kernel
 func degrees(t kernel.Thread, leaving []float64, out arcs) {

@@ -10,6 +10,7 @@ import (
 const (
 	setSlots = 4096
 	setWarps = 4 // that share a set
+	atOnce   = 4 // nodes that a lane loads before it looks any up
 	vacant   = -1
 )
 
@@ -34,23 +35,28 @@ func markRising(t kernel.Thread, rising []bool, a arcs) {
 	rising[i] = a.degree(u) < a.degree(v) || a.degree(u) == a.degree(v) && u < v
 }
 
-// A set is a hash table of nodes, which is at most a quarter full. Its length is a power of two.
-type set []int32
+// A set is a hash table of nodes, which is at most a quarter full. It uses a power of two of its slots.
+type set struct {
+	slots *[setSlots]int32
+	size  uint32
+}
 
-func (s set) home(v int32) int { return int(uint32(v)*0x9e3779b1>>16) & (len(s) - 1) }
+func (s set) at(i uint32) *int32 { return &s.slots[i&((s.size-1)%setSlots)] }
+
+func home(v int32) uint32 { return uint32(v) * 0x9e3779b1 >> 16 }
 
 func (s set) add(v int32) {
-	for i := s.home(v); kernel.AtomicCompareAndSwap(&s[i], vacant, v) != vacant; {
-		i = (i + 1) & (len(s) - 1)
+	for i := home(v); kernel.AtomicCompareAndSwap(s.at(i), vacant, v) != vacant; {
+		i++
 	}
 }
 
 func (s set) has(v int32) bool {
-	i := s.home(v)
-	for s[i] != v && s[i] != vacant {
-		i = (i + 1) & (len(s) - 1)
+	for i := home(v); ; i++ {
+		if held := *s.at(i); held == v || held == vacant {
+			return held == v
+		}
 	}
-	return s[i] == v
 }
 
 // intersect has a block put one node's neighbours in a set, and look up theirs. A warp reads each list, so
@@ -66,9 +72,9 @@ func intersect(t kernel.Thread, total []int, up arcs) {
 	for rest := near; len(rest) > 0; {
 		part := rest[:min(len(rest), setSlots/4)]
 		rest = rest[len(part):]
-		members := set(slots[:min(setSlots, 8<<bits.Len(uint(len(part))))])
-		for i := me; i < len(members); i += 32 * setWarps {
-			members[i] = vacant
+		members := set{slots, min(setSlots, uint32(16)<<bits.Len(uint(len(part))))}
+		for i := uint32(me); i < members.size; i += 32 * setWarps {
+			*members.at(i) = vacant
 		}
 		t.Sync()
 		for i := me; i < len(part); i += 32 * setWarps {
@@ -76,12 +82,21 @@ func intersect(t kernel.Thread, total []int, up arcs) {
 		}
 		t.Sync()
 		for i := t.Warp(); i < len(near); i += setWarps {
-			far := up.neighbours(near[i])
-			for j := t.Lane(); j < len(far); j += 32 {
-				if members.has(far[j]) {
-					found++
+			far, common := up.neighbours(near[i]), int32(0)
+			for j := t.Lane(); j < len(far); j += 32 * atOnce {
+				var batch [atOnce]int32
+				for k := range batch {
+					if batch[k] = vacant; j+32*k < len(far) {
+						batch[k] = far[j+32*k]
+					}
+				}
+				for _, v := range batch {
+					if v != vacant && members.has(v) {
+						common++
+					}
 				}
 			}
+			found += int(common)
 		}
 		t.Sync()
 	}

@@ -260,6 +260,17 @@ func launchCountLoops(s *weft.Stream, config weft.Config, count weft.Slice[int],
 	c.Launch()
 }
 
+// launchNumber queues a launch of [number] on s.
+func launchNumber(s *weft.Stream, config weft.Config, numbers weft.Slice[int32]) {
+	c := weftimpl.Begin(s, config, weft_number)
+	weftimpl.Slice(c, numbers)
+	if c.RunsGo() {
+		numbers := weftimpl.View(numbers)
+		c.Body(func(t kernel.Thread) { number(t, numbers) })
+	}
+	c.Launch()
+}
+
 // launchDegrees queues a launch of [degrees] on s.
 func launchDegrees(s *weft.Stream, config weft.Config, leaving weft.Slice[float64], out arcsArgs) {
 	c := weftimpl.Begin(s, config, weft_degrees)
@@ -358,22 +369,23 @@ func launchIntersect(s *weft.Stream, config weft.Config, total weft.Slice[int], 
 }
 
 var (
-	weft_plant       = weftUnit.Kernel("plant", 1, 2, 3, 11, 25)
-	weft_unite       = weftUnit.Kernel("unite", 1, 11, 28, 36)
-	weft_flatten     = weftUnit.Kernel("flatten", 8, 11, 28)
-	weft_begin       = weftUnit.Kernel("begin", 1, 2, 4, 9, 12)
-	weft_push        = weftUnit.Kernel("push", 0, 1, 2, 3, 9, 10, 12, 18, 27)
-	weft_pull        = weftUnit.Kernel("pull", 0, 1, 2, 3, 9, 10, 12, 18, 26)
-	weft_pack        = weftUnit.Kernel("pack", 13, 24)
-	weft_markLast    = weftUnit.Kernel("markLast", 13, 22)
-	weft_unpack      = weftUnit.Kernel("unpack", 13, 37)
-	weft_findOffsets = weftUnit.Kernel("findOffsets", 7, 13, 19)
-	weft_countLoops  = weftUnit.Kernel("countLoops", 1, 5, 13)
-	weft_degrees     = weftUnit.Kernel("degrees", 1, 2, 6, 14)
-	weft_share       = weftUnit.Kernel("share", 1, 14, 35)
-	weft_jump        = weftUnit.Kernel("jump", 14, 16, 21)
-	weft_markRising  = weftUnit.Kernel("markRising", 1, 2, 15, 23)
-	weft_intersect   = weftUnit.Kernel("intersect", 1, 3, 15, 17, 20, 29, 30, 31, 32, 33, 34, 38)
+	weft_plant       = weftUnit.Kernel("plant", 1, 2, 3, 13, 28)
+	weft_unite       = weftUnit.Kernel("unite", 1, 13, 31, 39)
+	weft_flatten     = weftUnit.Kernel("flatten", 9, 13, 31)
+	weft_begin       = weftUnit.Kernel("begin", 1, 2, 5, 10, 14)
+	weft_push        = weftUnit.Kernel("push", 0, 1, 2, 3, 10, 11, 14, 20, 30)
+	weft_pull        = weftUnit.Kernel("pull", 0, 1, 2, 3, 10, 11, 14, 20, 29)
+	weft_pack        = weftUnit.Kernel("pack", 15, 27)
+	weft_markLast    = weftUnit.Kernel("markLast", 15, 24)
+	weft_unpack      = weftUnit.Kernel("unpack", 15, 40)
+	weft_findOffsets = weftUnit.Kernel("findOffsets", 8, 15, 21)
+	weft_countLoops  = weftUnit.Kernel("countLoops", 1, 6, 15)
+	weft_number      = weftUnit.Kernel("number", 16, 26)
+	weft_degrees     = weftUnit.Kernel("degrees", 1, 2, 7, 16)
+	weft_share       = weftUnit.Kernel("share", 1, 16, 38)
+	weft_jump        = weftUnit.Kernel("jump", 16, 18, 23)
+	weft_markRising  = weftUnit.Kernel("markRising", 1, 2, 17, 25)
+	weft_intersect   = weftUnit.Kernel("intersect", 1, 3, 4, 12, 17, 19, 22, 32, 33, 34, 35, 36, 37, 41)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -391,6 +403,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "graph.go", Name: "arcs", Hash: 0xe01e1fe9a9676b5f},
 		{File: "graph.go", Name: "arcs.degree", Key: "github.com/weft-gpu/weft/examples/graph/network.arcs.degree", Hash: 0xc0a53773e5f9f4ff},
 		{File: "graph.go", Name: "arcs.neighbours", Key: "github.com/weft-gpu/weft/examples/graph/network.arcs.neighbours", Hash: 0x09575dfb4f2fc123},
+		{File: "triangles.go", Name: "atOnce", Hash: 0x49d60cfbcb9a5b8b},
 		{File: "depths.go", Name: "begin", Key: "github.com/weft-gpu/weft/examples/graph/network.begin", Hash: 0xb54a19039be9ef13},
 		{File: "graph.go", Name: "countLoops", Key: "github.com/weft-gpu/weft/examples/graph/network.countLoops", Hash: 0xebefba361b64cfc9},
 		{File: "ranks.go", Name: "degrees", Key: "github.com/weft-gpu/weft/examples/graph/network.degrees", Hash: 0xd018716ae364fa5d},
@@ -398,6 +411,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "components.go", Name: "flatten", Key: "github.com/weft-gpu/weft/examples/graph/network.flatten", Hash: 0xefe6e08e4baa4da7},
 		{File: "depths.go", Name: "frontier", Hash: 0xd184f97f5410f1ff},
 		{File: "depths.go", Name: "frontier.add", Key: "github.com/weft-gpu/weft/examples/graph/network.frontier.add", Hash: 0x57fc24758f854e1a},
+		{File: "triangles.go", Name: "home", Key: "github.com/weft-gpu/weft/examples/graph/network.home", Hash: 0xa62e0599263c7aaa},
 		{File: "components.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "depths.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "graph.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
@@ -407,19 +421,20 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "triangles.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "depths.go", Name: "import slices", Hash: 0x9076364e4301c825},
 		{File: "graph.go", Name: "import slices", Hash: 0x9076364e4301c825},
-		{File: "triangles.go", Name: "intersect", Key: "github.com/weft-gpu/weft/examples/graph/network.intersect", Hash: 0x7a9ad9c547cee48e},
+		{File: "triangles.go", Name: "intersect", Key: "github.com/weft-gpu/weft/examples/graph/network.intersect", Hash: 0xe000805dca9cb117},
 		{File: "ranks.go", Name: "jump", Key: "github.com/weft-gpu/weft/examples/graph/network.jump", Hash: 0xedde4f5bd72ce14f},
 		{File: "graph.go", Name: "markLast", Key: "github.com/weft-gpu/weft/examples/graph/network.markLast", Hash: 0x1a78a46f3bb05bb4},
 		{File: "triangles.go", Name: "markRising", Key: "github.com/weft-gpu/weft/examples/graph/network.markRising", Hash: 0xaf76b035e2ac8f74},
+		{File: "ranks.go", Name: "number", Key: "github.com/weft-gpu/weft/examples/graph/network.number", Hash: 0x03d20680f84151cf},
 		{File: "graph.go", Name: "pack", Key: "github.com/weft-gpu/weft/examples/graph/network.pack", Hash: 0xcec7e77ed1714ebb},
 		{File: "components.go", Name: "plant", Key: "github.com/weft-gpu/weft/examples/graph/network.plant", Hash: 0x53c9b3571c89a3b6},
 		{File: "depths.go", Name: "pull", Key: "github.com/weft-gpu/weft/examples/graph/network.pull", Hash: 0xd580393cc235009b},
 		{File: "depths.go", Name: "push", Key: "github.com/weft-gpu/weft/examples/graph/network.push", Hash: 0x7ad38c5c3ee99fc4},
 		{File: "components.go", Name: "root", Key: "github.com/weft-gpu/weft/examples/graph/network.root", Hash: 0xca888b25797e3637},
-		{File: "triangles.go", Name: "set", Hash: 0x68275cae7e81cd2b},
-		{File: "triangles.go", Name: "set.add", Key: "github.com/weft-gpu/weft/examples/graph/network.set.add", Hash: 0xbddf32cca10269ed},
-		{File: "triangles.go", Name: "set.has", Key: "github.com/weft-gpu/weft/examples/graph/network.set.has", Hash: 0xb5514e8fbdd2b9af},
-		{File: "triangles.go", Name: "set.home", Key: "github.com/weft-gpu/weft/examples/graph/network.set.home", Hash: 0xa33a900a53d291bc},
+		{File: "triangles.go", Name: "set", Hash: 0xd0e626879390d010},
+		{File: "triangles.go", Name: "set.add", Key: "github.com/weft-gpu/weft/examples/graph/network.set.add", Hash: 0x6b6350c97ba6e7ab},
+		{File: "triangles.go", Name: "set.at", Key: "github.com/weft-gpu/weft/examples/graph/network.set.at", Hash: 0xb45943d9dc38f7d6},
+		{File: "triangles.go", Name: "set.has", Key: "github.com/weft-gpu/weft/examples/graph/network.set.has", Hash: 0x5467e99be6b4e441},
 		{File: "triangles.go", Name: "setSlots", Hash: 0x63c3ecdf47a0f51d},
 		{File: "triangles.go", Name: "setWarps", Hash: 0x1d03baa2b1c9a6ee},
 		{File: "ranks.go", Name: "share", Key: "github.com/weft-gpu/weft/examples/graph/network.share", Hash: 0x878b94d17b086d53},
@@ -448,6 +463,8 @@ kernel @"jump" ("ranks" []f64, "next" []f64, "followed" []f64) @"github.com/weft
 kernel @"markLast" ("last" []bool, "keys" []i64) @"github.com/weft-gpu/weft/examples/graph/network.markLast$kernel"
 
 kernel @"markRising" ("rising" []bool, "a.offsets" []i64, "a.from" []i32, "a.to" []i32, "a.weights" []f64) @"github.com/weft-gpu/weft/examples/graph/network.markRising$kernel"
+
+kernel @"number" ("numbers" []i32) @"github.com/weft-gpu/weft/examples/graph/network.number$kernel"
 
 kernel @"pack" ("keys" []i64, "values" []f64, "from" []i32, "to" []i32, "weights" []f64, "ways" const i64) @"github.com/weft-gpu/weft/examples/graph/network.pack$kernel"
 
@@ -605,22 +622,15 @@ func @"(github.com/weft-gpu/weft/examples/graph/network.frontier).add" (%0 {slic
 	unreachable :3
 }
 
-func @"(github.com/weft-gpu/weft/examples/graph/network.set).add" (%0 slice, %1 i32) () decl "github.com/weft-gpu/weft/examples/graph/network.set.add" {
-	%2 i64 = call @"(github.com/weft-gpu/weft/examples/graph/network.set).home" %0, %1 :2
-	loop L0 %2 :2 (%3 i64) {
-		%4 ptr = extract #0 %0 :2
-		%5 i64 = extract #1 %0 :2
-		%6 bool = lt.u %3, %5 :2
-		check "runtime error: index out of range [%d]%[ with length %d%]" %6, %3, %5 :2
-		%7 ptr = index <i32> %4, %3 :2
-		%8 i32 = call @"github.com/weft-gpu/weft/kernel.AtomicCompareAndSwap[int32]" %7, i32(-1), %1 :2
-		%9 bool = ne %8, i32(-1) :2
-		if L1 %9 :2 {
-			%10 i64 = add %3, i64(1) :3
-			%11 i64 = extract #1 %0 :3
-			%12 i64 = sub %11, i64(1) :3
-			%13 i64 = and %10, %12 :3
-			continue L0 %13 :3
+func @"(github.com/weft-gpu/weft/examples/graph/network.set).add" (%0 {ptr, i32}, %1 i32) () decl "github.com/weft-gpu/weft/examples/graph/network.set.add" {
+	%2 i32 = call @"github.com/weft-gpu/weft/examples/graph/network.home" %1 :2
+	loop L0 %2 :2 (%3 i32) {
+		%4 ptr = call @"(github.com/weft-gpu/weft/examples/graph/network.set).at" %0, %3 :2
+		%5 i32 = call @"github.com/weft-gpu/weft/kernel.AtomicCompareAndSwap[int32]" %4, i32(-1), %1 :2
+		%6 bool = ne %5, i32(-1) :2
+		if L1 %6 :2 {
+			%7 i32 = add %3, i32(1) :3
+			continue L0 %7 :3
 		} else {
 			break L0 :2
 		}
@@ -629,57 +639,49 @@ func @"(github.com/weft-gpu/weft/examples/graph/network.set).add" (%0 slice, %1 
 	return :2
 }
 
-func @"(github.com/weft-gpu/weft/examples/graph/network.set).has" (%0 slice, %1 i32) (bool) decl "github.com/weft-gpu/weft/examples/graph/network.set.has" {
-	%2 i64 = call @"(github.com/weft-gpu/weft/examples/graph/network.set).home" %0, %1 :2
-	%3 i64 = loop L0 %2 :3 (%4 i64) {
-		%5 ptr = extract #0 %0 :3
-		%6 i64 = extract #1 %0 :3
-		%7 bool = lt.u %4, %6 :3
-		check "runtime error: index out of range [%d]%[ with length %d%]" %7, %4, %6 :3
-		%8 ptr = index <i32> %5, %4 :3
-		%9 i32 = load %8 :3
-		%10 bool = ne %9, %1 :3
-		if L1 %10 :3 {
-			%11 ptr = extract #0 %0 :3
-			%12 i64 = extract #1 %0 :3
-			%13 bool = lt.u %4, %12 :3
-			check "runtime error: index out of range [%d]%[ with length %d%]" %13, %4, %12 :3
-			%14 ptr = index <i32> %11, %4 :3
-			%15 i32 = load %14 :3
-			%16 bool = ne %15, i32(-1) :3
-			if L2 %16 :3 {
-				%17 i64 = add %4, i64(1) :4
-				%18 i64 = extract #1 %0 :4
-				%19 i64 = sub %18, i64(1) :4
-				%20 i64 = and %17, %19 :4
-				continue L0 %20 :4
-			} else {
-				break L0 %4 :3
-			}
-			unreachable :3
-		} else {
-			break L0 %4 :3
-		}
-		unreachable :3
-	}
-	%21 ptr = extract #0 %0 :6
-	%22 i64 = extract #1 %0 :6
-	%23 bool = lt.u %3, %22 :6
-	check "runtime error: index out of range [%d]%[ with length %d%]" %23, %3, %22 :6
-	%24 ptr = index <i32> %21, %3 :6
-	%25 i32 = load %24 :6
-	%26 bool = eq %25, %1 :6
-	return %26 :6
+func @"(github.com/weft-gpu/weft/examples/graph/network.set).at" (%0 {ptr, i32}, %1 i32) (ptr) decl "github.com/weft-gpu/weft/examples/graph/network.set.at" {
+	%2 ptr = var <{ptr, i32}> :1
+	store %2, %0 :1
+	%3 ptr = field <{ptr, i32}> #0 %2 :1
+	%4 ptr = load %3 :1
+	%5 ptr = field <{ptr, i32}> #1 %2 :1
+	%6 i32 = load %5 :1
+	%7 i32 = sub %6, i32(1) :1
+	%8 i32 = rem.u %7, i32(4096) :1
+	%9 i32 = and %1, %8 :1
+	%10 bool = ne %4, ptr(0) :1
+	check "runtime error: invalid memory address or nil pointer dereference" %10 :1
+	%11 i64 = zext %9 :1
+	%12 bool = lt.u %11, i64(4096) :1
+	check "runtime error: index out of range [%u]%[ with length %d%]" %12, %11, i64(4096) :1
+	%13 ptr = index <i32> %4, %11 :1
+	return %13 :1
 }
 
-func @"(github.com/weft-gpu/weft/examples/graph/network.set).home" (%0 slice, %1 i32) (i64) decl "github.com/weft-gpu/weft/examples/graph/network.set.home" {
-	%2 i32 = mul %1, i32(-1640531535) :1
-	%3 i32 = shr.u %2, i64(16) :1
-	%4 i64 = zext %3 :1
-	%5 i64 = extract #1 %0 :1
-	%6 i64 = sub %5, i64(1) :1
-	%7 i64 = and %4, %6 :1
-	return %7 :1
+func @"(github.com/weft-gpu/weft/examples/graph/network.set).has" (%0 {ptr, i32}, %1 i32) (bool) decl "github.com/weft-gpu/weft/examples/graph/network.set.has" {
+	%2 i32 = call @"github.com/weft-gpu/weft/examples/graph/network.home" %1 :2
+	loop L0 %2 :3 (%3 i32) {
+		%4 ptr = call @"(github.com/weft-gpu/weft/examples/graph/network.set).at" %0, %3 :3
+		%5 bool = ne %4, ptr(0) :3
+		check "runtime error: invalid memory address or nil pointer dereference" %5 :3
+		%6 i32 = load %4 :3
+		%7 bool = eq %6, %1 :3
+		if L1 %7 :3 {
+			break L1 :3
+		} else {
+			%8 bool = eq %6, i32(-1) :3
+			if L2 %8 :3 {
+				break L1 :3
+			} else {
+				%9 i32 = add %3, i32(1) :2
+				continue L0 %9 :2
+			}
+			unreachable :2
+		}
+		%10 bool = eq %6, %1 :4
+		return %10 :4
+	}
+	unreachable :4
 }
 
 func @"cmp.Less[int32]" (%0 i32, %1 i32) (bool) {
@@ -878,172 +880,239 @@ func @"github.com/weft-gpu/weft/examples/graph/network.flatten$kernel" (%0 slice
 	return
 }
 
+func @"github.com/weft-gpu/weft/examples/graph/network.home" (%0 i32) (i32) decl "github.com/weft-gpu/weft/examples/graph/network.home" {
+	%1 i32 = mul %0, i32(-1640531535) :1
+	%2 i32 = shr.u %1, i64(16) :1
+	return %2 :1
+}
+
 func @"github.com/weft-gpu/weft/examples/graph/network.intersect" (%0 {}, %1 slice, %2 {slice, slice, slice, slice}) () decl "github.com/weft-gpu/weft/examples/graph/network.intersect" {
-	%3 ptr = shared <[4096]i32> i64(1) +uninit :2
-	%4 i64 = thread.index #0 :3
-	%5 i64 = thread.index #1 :3
-	%6 i64 = thread.index #2 :3
-	%7 {i64, i64, i64} = make %4, %5, %6 :3
-	%8 i64 = extract #0 %7 :3
-	%9 i64 = block.index #0 :3
-	%10 i64 = block.index #1 :3
-	%11 i64 = block.index #2 :3
-	%12 {i64, i64, i64} = make %9, %10, %11 :3
-	%13 i64 = extract #0 %12 :3
-	%14 i32 = trunc %13 :3
-	%15 slice = call @"(github.com/weft-gpu/weft/examples/graph/network.arcs).neighbours" %2, %14 :3
-	%16 i64 = extract #1 %15 :4
-	%17 bool = lt.s %16, i64(2) :4
-	if L0 %17 :4 {
+	%3 ptr = var <[4]i32> :28
+	%4 ptr = shared <[4096]i32> i64(1) +uninit :2
+	%5 i64 = thread.index #0 :3
+	%6 i64 = thread.index #1 :3
+	%7 i64 = thread.index #2 :3
+	%8 {i64, i64, i64} = make %5, %6, %7 :3
+	%9 i64 = extract #0 %8 :3
+	%10 i64 = block.index #0 :3
+	%11 i64 = block.index #1 :3
+	%12 i64 = block.index #2 :3
+	%13 {i64, i64, i64} = make %10, %11, %12 :3
+	%14 i64 = extract #0 %13 :3
+	%15 i32 = trunc %14 :3
+	%16 slice = call @"(github.com/weft-gpu/weft/examples/graph/network.arcs).neighbours" %2, %15 :3
+	%17 i64 = extract #1 %16 :4
+	%18 bool = lt.s %17, i64(2) :4
+	if L0 %18 :4 {
 		return :5
 	} else {
-		%18 i64 = loop L1 i64(0), %15 :7 (%19 i64, %20 slice) {
-			%21 i64 = extract #1 %20 :7
-			%22 bool = lt.s i64(0), %21 :7
-			if L2 %22 :7 {
-				%23 i64 = extract #1 %20 :8
-				%24 i64 = min.s %23, i64(1024) :8
-				%25 ptr = extract #0 %20 :8
-				%26 i64 = extract #1 %20 :8
-				%27 i64 = extract #2 %20 :8
-				%28 bool = le.u %24, %27 :8
-				check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %28, %24, %27 :8
-				%29 ptr = index <i32> %25, i64(0) :8
-				%30 slice = make %29, %24, %27 :8
-				%31 i64 = extract #1 %30 :9
-				%32 ptr = extract #0 %20 :9
-				%33 i64 = extract #1 %20 :9
-				%34 i64 = extract #2 %20 :9
-				%35 bool = le.u %31, %33 :9
-				check "runtime error: slice bounds out of range [%d:%[%d%]]" %35, %31, %33 :9
-				%36 ptr = index <i32> %32, %31 :9
-				%37 i64 = sub %33, %31 :9
-				%38 i64 = sub %34, %31 :9
-				%39 slice = make %36, %37, %38 :9
-				%40 i64 = extract #1 %30 :10
-				%41 i64 = leadingzeros %40 :10
-				%42 i64 = sub i64(64), %41 :10
-				%43 bool = le.s i64(0), %42 :10
-				check "runtime error: negative shift amount" %43 :10
-				%44 i64 = shl i64(8), %42 :10
-				%45 i64 = min.s i64(4096), %44 :10
-				%46 bool = ne %3, ptr(0) :10
-				check "runtime error: invalid memory address or nil pointer dereference" %46 :10
-				%47 bool = le.u %45, i64(4096) :10
-				check "runtime error: slice bounds out of range [:%d]%[ with length %d%]" %47, %45, i64(4096) :10
-				%48 ptr = index <i32> %3, i64(0) :10
-				%49 slice = make %48, %45, i64(4096) :10
-				loop L3 %8 :11 (%50 i64) {
-					%51 i64 = extract #1 %49 :11
-					%52 bool = lt.s %50, %51 :11
-					if L4 %52 :11 {
-						%53 ptr = extract #0 %49 :12
-						%54 i64 = extract #1 %49 :12
-						%55 bool = lt.u %50, %54 :12
-						check "runtime error: index out of range [%d]%[ with length %d%]" %55, %50, %54 :12
-						%56 ptr = index <i32> %53, %50 :12
-						store %56, i32(-1) :12
-						%57 i64 = add %50, i64(128) :11
-						continue L3 %57 :11
+		%19 i64 = loop L1 i64(0), %16 :7 (%20 i64, %21 slice) {
+			%22 i64 = extract #1 %21 :7
+			%23 bool = lt.s i64(0), %22 :7
+			if L2 %23 :7 {
+				%24 i64 = extract #1 %21 :8
+				%25 i64 = min.s %24, i64(1024) :8
+				%26 ptr = extract #0 %21 :8
+				%27 i64 = extract #1 %21 :8
+				%28 i64 = extract #2 %21 :8
+				%29 bool = le.u %25, %28 :8
+				check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %29, %25, %28 :8
+				%30 ptr = index <i32> %26, i64(0) :8
+				%31 slice = make %30, %25, %28 :8
+				%32 i64 = extract #1 %31 :9
+				%33 ptr = extract #0 %21 :9
+				%34 i64 = extract #1 %21 :9
+				%35 i64 = extract #2 %21 :9
+				%36 bool = le.u %32, %34 :9
+				check "runtime error: slice bounds out of range [%d:%[%d%]]" %36, %32, %34 :9
+				%37 ptr = index <i32> %33, %32 :9
+				%38 i64 = sub %34, %32 :9
+				%39 i64 = sub %35, %32 :9
+				%40 slice = make %37, %38, %39 :9
+				%41 ptr = var <{ptr, i32}> :10
+				%42 ptr = var <{ptr, i32}> :10
+				%43 ptr = field <{ptr, i32}> #0 %42 :10
+				store %43, %4 :10
+				%44 ptr = field <{ptr, i32}> #1 %42 :10
+				%45 i64 = extract #1 %31 :10
+				%46 i64 = leadingzeros %45 :10
+				%47 i64 = sub i64(64), %46 :10
+				%48 bool = le.s i64(0), %47 :10
+				check "runtime error: negative shift amount" %48 :10
+				%49 i32 = shl i32(16), %47 :10
+				%50 i32 = min.u i32(4096), %49 :10
+				store %44, %50 :10
+				%51 {ptr, i32} = load %42 :10
+				store %41, %51 :10
+				%52 i32 = trunc %9 :11
+				loop L3 %52 :11 (%53 i32) {
+					%54 ptr = field <{ptr, i32}> #1 %41 :11
+					%55 i32 = load %54 :11
+					%56 bool = lt.u %53, %55 :11
+					if L4 %56 :11 {
+						%57 {ptr, i32} = load %41 :12
+						%58 ptr = call @"(github.com/weft-gpu/weft/examples/graph/network.set).at" %57, %53 :12
+						%59 bool = ne %58, ptr(0) :12
+						check "runtime error: invalid memory address or nil pointer dereference" %59 :12
+						store %58, i32(-1) :12
+						%60 i32 = add %53, i32(128) :11
+						continue L3 %60 :11
 					} else {
 						break L3 :11
 					}
 					unreachable :11
 				}
 				sync :14
-				loop L5 %8 :15 (%58 i64) {
-					%59 i64 = extract #1 %30 :15
-					%60 bool = lt.s %58, %59 :15
-					if L6 %60 :15 {
-						%61 ptr = extract #0 %30 :16
-						%62 i64 = extract #1 %30 :16
-						%63 bool = lt.u %58, %62 :16
-						check "runtime error: index out of range [%d]%[ with length %d%]" %63, %58, %62 :16
-						%64 ptr = index <i32> %61, %58 :16
-						%65 i32 = load %64 :16
-						call @"(github.com/weft-gpu/weft/examples/graph/network.set).add" %49, %65 :16
-						%66 i64 = add %58, i64(128) :15
-						continue L5 %66 :15
+				loop L5 %9 :15 (%61 i64) {
+					%62 i64 = extract #1 %31 :15
+					%63 bool = lt.s %61, %62 :15
+					if L6 %63 :15 {
+						%64 {ptr, i32} = load %41 :16
+						%65 ptr = extract #0 %31 :16
+						%66 i64 = extract #1 %31 :16
+						%67 bool = lt.u %61, %66 :16
+						check "runtime error: index out of range [%d]%[ with length %d%]" %67, %61, %66 :16
+						%68 ptr = index <i32> %65, %61 :16
+						%69 i32 = load %68 :16
+						call @"(github.com/weft-gpu/weft/examples/graph/network.set).add" %64, %69 :16
+						%70 i64 = add %61, i64(128) :15
+						continue L5 %70 :15
 					} else {
 						break L5 :15
 					}
 					unreachable :15
 				}
 				sync :18
-				%67 i64 = warp :19
-				%68 i64 = loop L7 %19, %67 :19 (%69 i64, %70 i64) {
-					%71 i64 = extract #1 %15 :19
-					%72 bool = lt.s %70, %71 :19
-					if L8 %72 :19 {
-						%73 ptr = extract #0 %15 :20
-						%74 i64 = extract #1 %15 :20
-						%75 bool = lt.u %70, %74 :20
-						check "runtime error: index out of range [%d]%[ with length %d%]" %75, %70, %74 :20
-						%76 ptr = index <i32> %73, %70 :20
-						%77 i32 = load %76 :20
-						%78 slice = call @"(github.com/weft-gpu/weft/examples/graph/network.arcs).neighbours" %2, %77 :20
-						%79 i64 = lane :21
-						%80 i64 = loop L9 %69, %79 :21 (%81 i64, %82 i64) {
-							%83 i64 = extract #1 %78 :21
-							%84 bool = lt.s %82, %83 :21
-							if L10 %84 :21 {
-								%85 ptr = extract #0 %78 :22
-								%86 i64 = extract #1 %78 :22
-								%87 bool = lt.u %82, %86 :22
-								check "runtime error: index out of range [%d]%[ with length %d%]" %87, %82, %86 :22
-								%88 ptr = index <i32> %85, %82 :22
-								%89 i32 = load %88 :22
-								%90 bool = call @"(github.com/weft-gpu/weft/examples/graph/network.set).has" %49, %89 :22
-								%91 i64 = if L11 %90 :22 {
-									%92 i64 = add %81, i64(1) :23
-									break L11 %92 :23
-								} else {
-									break L11 %81 :22
+				%71 i64 = warp :19
+				%72 i64 = loop L7 %20, %71 :19 (%73 i64, %74 i64) {
+					%75 i64 = extract #1 %16 :19
+					%76 bool = lt.s %74, %75 :19
+					if L8 %76 :19 {
+						%77 ptr = extract #0 %16 :20
+						%78 i64 = extract #1 %16 :20
+						%79 bool = lt.u %74, %78 :20
+						check "runtime error: index out of range [%d]%[ with length %d%]" %79, %74, %78 :20
+						%80 ptr = index <i32> %77, %74 :20
+						%81 i32 = load %80 :20
+						%82 slice = call @"(github.com/weft-gpu/weft/examples/graph/network.arcs).neighbours" %2, %81 :20
+						%83 i64 = lane :21
+						%84 i32 = loop L9 i32(0), %83 :21 (%85 i32, %86 i64) {
+							%87 i64 = extract #1 %82 :21
+							%88 bool = lt.s %86, %87 :21
+							if L10 %88 :21 {
+								%89 ptr = var <[4]i32> :22
+								%90 [4]i32 = load %89 :23
+								loop L11 i64(-1) :23 (%91 i64) {
+									%92 i64 = add %91, i64(1) :23
+									%93 bool = lt.s %92, i64(4) :23
+									if L12 %93 :23 {
+										%94 bool = lt.u %92, i64(4) :24
+										check "runtime error: index out of range [%d]%[ with length %d%]" %94, %92, i64(4) :24
+										%95 ptr = index <i32> %89, %92 :24
+										store %95, i32(-1) :24
+										%96 i64 = mul i64(32), %92 :24
+										%97 i64 = add %86, %96 :24
+										%98 i64 = extract #1 %82 :24
+										%99 bool = lt.s %97, %98 :24
+										if L13 %99 :24 {
+											%100 i64 = mul i64(32), %92 :25
+											%101 i64 = add %86, %100 :25
+											%102 ptr = extract #0 %82 :25
+											%103 i64 = extract #1 %82 :25
+											%104 bool = lt.u %101, %103 :25
+											check "runtime error: index out of range [%d]%[ with length %d%]" %104, %101, %103 :25
+											%105 ptr = index <i32> %102, %101 :25
+											%106 i32 = load %105 :25
+											%107 bool = lt.u %92, i64(4) :25
+											check "runtime error: index out of range [%d]%[ with length %d%]" %107, %92, i64(4) :25
+											%108 ptr = index <i32> %89, %92 :25
+											store %108, %106 :25
+											continue L11 %92 :25
+										} else {
+											continue L11 %92 :24
+										}
+										unreachable :24
+									} else {
+										break L11 :23
+									}
+									unreachable :23
 								}
-								%93 i64 = add %82, i64(32) :21
-								continue L9 %91, %93 :21
+								%109 [4]i32 = load %89 :28
+								store %3, %109 :28
+								%110 i32 = loop L14 %85, i64(-1) :28 (%111 i32, %112 i64) {
+									%113 i64 = add %112, i64(1) :28
+									%114 bool = lt.s %113, i64(4) :28
+									if L15 %114 :28 {
+										%115 bool = lt.u %113, i64(4) :28
+										check "runtime error: index out of range [%d]%[ with length %d%]" %115, %113, i64(4) :28
+										%116 ptr = index <i32> %3, %113 :28
+										%117 i32 = load %116 :28
+										%118 bool = ne %117, i32(-1) :29
+										if L16 %118 :29 {
+											%119 {ptr, i32} = load %41 :29
+											%120 bool = call @"(github.com/weft-gpu/weft/examples/graph/network.set).has" %119, %117 :29
+											if L17 %120 :29 {
+												%121 i32 = add %111, i32(1) :30
+												continue L14 %121, %113 :30
+											} else {
+												continue L14 %111, %113 :29
+											}
+											unreachable :29
+										} else {
+											continue L14 %111, %113 :29
+										}
+										unreachable :29
+									} else {
+										break L14 %111 :28
+									}
+									unreachable :28
+								}
+								%122 i64 = add %86, i64(128) :21
+								continue L9 %110, %122 :21
 							} else {
-								break L9 %81 :21
+								break L9 %85 :21
 							}
 							unreachable :21
 						}
-						%94 i64 = add %70, i64(4) :19
-						continue L7 %80, %94 :19
+						%123 i64 = sext %84 :34
+						%124 i64 = add %73, %123 :34
+						%125 i64 = add %74, i64(4) :19
+						continue L7 %124, %125 :19
 					} else {
-						break L7 %69 :19
+						break L7 %73 :19
 					}
 					unreachable :19
 				}
-				sync :27
-				continue L1 %68, %39 :27
+				sync :36
+				continue L1 %72, %40 :36
 			} else {
-				break L1 %19 :7
+				break L1 %20 :7
 			}
 			unreachable :7
 		}
-		%95 i64 = call @"github.com/weft-gpu/weft/kernel.WarpSum[int]" %0, %18 :29
-		%96 i64 = lane :29
-		%97 bool = eq %96, i64(0) :29
-		if L12 %97 :29 {
-			%98 bool = lt.s i64(0), %95 :29
-			if L13 %98 :29 {
-				%99 ptr = extract #0 %1 :30
-				%100 i64 = extract #1 %1 :30
-				%101 bool = lt.u i64(0), %100 :30
-				check "runtime error: index out of range [%d]%[ with length %d%]" %101, i64(0), %100 :30
-				%102 ptr = index <i64> %99, i64(0) :30
-				%103 i64 = call @"github.com/weft-gpu/weft/kernel.AtomicAdd[int]" %102, %95 :30
-				break L12 :30
+		%126 i64 = call @"github.com/weft-gpu/weft/kernel.WarpSum[int]" %0, %19 :38
+		%127 i64 = lane :38
+		%128 bool = eq %127, i64(0) :38
+		if L18 %128 :38 {
+			%129 bool = lt.s i64(0), %126 :38
+			if L19 %129 :38 {
+				%130 ptr = extract #0 %1 :39
+				%131 i64 = extract #1 %1 :39
+				%132 bool = lt.u i64(0), %131 :39
+				check "runtime error: index out of range [%d]%[ with length %d%]" %132, i64(0), %131 :39
+				%133 ptr = index <i64> %130, i64(0) :39
+				%134 i64 = call @"github.com/weft-gpu/weft/kernel.AtomicAdd[int]" %133, %126 :39
+				break L18 :39
 			} else {
-				break L12 :29
+				break L18 :38
 			}
-			unreachable :29
+			unreachable :38
 		} else {
-			break L12 :29
+			break L18 :38
 		}
-		return :29
+		return :38
 	}
-	unreachable :29
+	unreachable :38
 }
 
 func @"github.com/weft-gpu/weft/examples/graph/network.intersect$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 slice) () decl "github.com/weft-gpu/weft/examples/graph/network.intersect" {
@@ -1180,6 +1249,24 @@ func @"github.com/weft-gpu/weft/examples/graph/network.markRising" (%0 {}, %1 sl
 func @"github.com/weft-gpu/weft/examples/graph/network.markRising$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 slice) () decl "github.com/weft-gpu/weft/examples/graph/network.markRising" {
 	%5 {slice, slice, slice, slice} = make %1, %2, %3, %4
 	call @"github.com/weft-gpu/weft/examples/graph/network.markRising" {}(0), %0, %5
+	return
+}
+
+func @"github.com/weft-gpu/weft/examples/graph/network.number" (%0 {}, %1 slice) () decl "github.com/weft-gpu/weft/examples/graph/network.number" {
+	%2 i64 = global.index #0 :1
+	%3 i64 = global.index #0 :1
+	%4 i32 = trunc %3 :1
+	%5 ptr = extract #0 %1 :1
+	%6 i64 = extract #1 %1 :1
+	%7 bool = lt.u %2, %6 :1
+	check "runtime error: index out of range [%d]%[ with length %d%]" %7, %2, %6 :1
+	%8 ptr = index <i32> %5, %2 :1
+	store %8, %4 :1
+	return :1
+}
+
+func @"github.com/weft-gpu/weft/examples/graph/network.number$kernel" (%0 slice) () decl "github.com/weft-gpu/weft/examples/graph/network.number" {
+	call @"github.com/weft-gpu/weft/examples/graph/network.number" {}(0), %0
 	return
 }
 

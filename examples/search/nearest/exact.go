@@ -59,6 +59,10 @@ func Exact(s *weft.Stream, found weft.Slice[Neighbour], queries, vectors Vectors
 	if queries.Len() == 0 {
 		return
 	}
+	if found.Len() == queries.Len() && suitsClosest(s, vectors) {
+		closest(s, found, queries, vectors)
+		return
+	}
 	room := min(boundsAtOnce, scratchLimit(s))
 	rows := min(queries.Len(), max(queriesAtOnce, room/vectors.Len()))
 	cols := min(vectors.Len(), max(1, room/rows/256)*256)

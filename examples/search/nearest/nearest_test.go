@@ -95,6 +95,8 @@ func TestAgreesWithBruteForce(t *testing.T) {
 			{vectors: 1500, queries: 150, dim: 70, k: 45, lists: 5},
 			{vectors: 900, queries: 20, dim: 2, k: 10, lists: 30, offset: 1e6}, // the product alone would have no correct digit
 			{vectors: 100, queries: 5, dim: 1, k: 3, lists: 60},                // more lists than distinct vectors
+			{vectors: 300, queries: 150, dim: 70, k: 1},
+			{vectors: 200, queries: 20, dim: 2, k: 1, offset: 1e6},
 		} {
 			c.check(t, dev)
 		}

@@ -11,6 +11,20 @@ import (
 	"github.com/weft-gpu/weft/weftimpl"
 )
 
+// polarArgs is what a launcher takes for a kernel's [polar].
+type polarArgs struct {
+	directions weft.Slice[kernel.Float16]
+	lengths    weft.Slice[float32]
+	norms      weft.Slice[float32]
+}
+
+// leadersArgs is what a launcher takes for a kernel's [leaders].
+type leadersArgs struct {
+	least  weft.Slice[float32]
+	second weft.Slice[float32]
+	ids    weft.Slice[int32]
+}
+
 // searchArgs is what a launcher takes for a kernel's [search].
 type searchArgs struct {
 	keys    weft.Slice[uint64]
@@ -18,6 +32,86 @@ type searchArgs struct {
 	vectors weft.Slice[float32]
 	k       int
 	dim     int
+}
+
+// launchToPolar queues a launch of [toPolar] on s.
+func launchToPolar(s *weft.Stream, config weft.Config, p polarArgs, vectors weft.Slice[float32], dim, depth int) {
+	c := weftimpl.Begin(s, config, weft_toPolar)
+	weftimpl.Slice(c, p.directions)
+	weftimpl.Slice(c, p.lengths)
+	weftimpl.Slice(c, p.norms)
+	weftimpl.Slice(c, vectors)
+	weftimpl.Value(c, dim)
+	weftimpl.Value(c, depth)
+	if c.RunsGo() {
+		var pView polar
+		pView.directions = weftimpl.View(p.directions)
+		pView.lengths = weftimpl.View(p.lengths)
+		pView.norms = weftimpl.View(p.norms)
+		vectors := weftimpl.View(vectors)
+		dim := dim
+		depth := depth
+		c.Body(func(t kernel.Thread) { toPolar(t, pView, vectors, dim, depth) })
+	}
+	c.Launch()
+}
+
+// launchFindLeaders queues a launch of [findLeaders] on s.
+func launchFindLeaders(s *weft.Stream, config weft.Config, l leadersArgs, q, x polarArgs, depth int) {
+	c := weftimpl.Begin(s, config, weft_findLeaders)
+	weftimpl.Slice(c, l.least)
+	weftimpl.Slice(c, l.second)
+	weftimpl.Slice(c, l.ids)
+	weftimpl.Slice(c, q.directions)
+	weftimpl.Slice(c, q.lengths)
+	weftimpl.Slice(c, q.norms)
+	weftimpl.Slice(c, x.directions)
+	weftimpl.Slice(c, x.lengths)
+	weftimpl.Slice(c, x.norms)
+	weftimpl.Value(c, depth)
+	if c.RunsGo() {
+		var lView leaders
+		lView.least = weftimpl.View(l.least)
+		lView.second = weftimpl.View(l.second)
+		lView.ids = weftimpl.View(l.ids)
+		var qView polar
+		qView.directions = weftimpl.View(q.directions)
+		qView.lengths = weftimpl.View(q.lengths)
+		qView.norms = weftimpl.View(q.norms)
+		var xView polar
+		xView.directions = weftimpl.View(x.directions)
+		xView.lengths = weftimpl.View(x.lengths)
+		xView.norms = weftimpl.View(x.norms)
+		depth := depth
+		c.Body(func(t kernel.Thread) { findLeaders(tile.Block(t), lView, qView, xView, depth) })
+	}
+	c.Launch()
+}
+
+// launchMeasureLeaders queues a launch of [measureLeaders] on s.
+func launchMeasureLeaders(s *weft.Stream, config weft.Config, found weft.Slice[Neighbour], l leadersArgs, norms, queries, vectors weft.Slice[float32], dim int) {
+	c := weftimpl.Begin(s, config, weft_measureLeaders)
+	weftimpl.Slice(c, found)
+	weftimpl.Slice(c, l.least)
+	weftimpl.Slice(c, l.second)
+	weftimpl.Slice(c, l.ids)
+	weftimpl.Slice(c, norms)
+	weftimpl.Slice(c, queries)
+	weftimpl.Slice(c, vectors)
+	weftimpl.Value(c, dim)
+	if c.RunsGo() {
+		found := weftimpl.View(found)
+		var lView leaders
+		lView.least = weftimpl.View(l.least)
+		lView.second = weftimpl.View(l.second)
+		lView.ids = weftimpl.View(l.ids)
+		norms := weftimpl.View(norms)
+		queries := weftimpl.View(queries)
+		vectors := weftimpl.View(vectors)
+		dim := dim
+		c.Body(func(t kernel.Thread) { measureLeaders(t, found, lView, norms, queries, vectors, dim) })
+	}
+	c.Launch()
 }
 
 // launchShrinkNorms queues a launch of [shrinkNorms] on s.
@@ -273,25 +367,28 @@ func launchCopyRows(s *weft.Stream, config weft.Config, dst, src weft.Slice[floa
 }
 
 var (
-	weft_shrinkNorms = weftUnit.Kernel("shrinkNorms", 9, 32, 33)
-	weft_blank       = weftUnit.Kernel("blank", 3, 9, 14, 19)
-	weft_order       = weftUnit.Kernel("order", 0, 1, 9, 14, 22, 23)
-	weft_siftRows    = weftUnit.Kernel("siftRows", 0, 1, 9, 12, 14, 15, 16, 18, 19, 22, 24, 26, 27, 29, 30, 31, 33, 35, 36)
-	weft_placeRows   = weftUnit.Kernel("placeRows", 10, 20, 25)
-	weft_multiply    = weftUnit.Kernel("multiply", 13, 21, 37, 38)
-	weft_siftLists   = weftUnit.Kernel("siftLists", 0, 1, 9, 10, 12, 14, 15, 16, 18, 19, 22, 24, 26, 27, 29, 30, 31, 33, 34, 36)
-	weft_draw        = weftUnit.Kernel("draw", 6, 11, 17)
-	weft_approach    = weftUnit.Kernel("approach", 2, 9, 11, 36)
-	weft_share       = weftUnit.Kernel("share", 11, 28)
-	weft_clearUsed   = weftUnit.Kernel("clearUsed", 4, 11)
-	weft_enumerate   = weftUnit.Kernel("enumerate", 0, 7, 11)
-	weft_findOffsets = weftUnit.Kernel("findOffsets", 8, 11, 17)
-	weft_copyRows    = weftUnit.Kernel("copyRows", 5, 11)
+	weft_toPolar        = weftUnit.Kernel("toPolar", 10, 11, 35, 44, 50)
+	weft_findLeaders    = weftUnit.Kernel("findLeaders", 8, 10, 15, 19, 23, 26, 27, 28, 35, 36)
+	weft_measureLeaders = weftUnit.Kernel("measureLeaders", 0, 1, 10, 11, 17, 18, 19, 20, 23, 24, 26, 28, 29, 31, 36, 47)
+	weft_shrinkNorms    = weftUnit.Kernel("shrinkNorms", 11, 43, 44)
+	weft_blank          = weftUnit.Kernel("blank", 3, 11, 18, 24)
+	weft_order          = weftUnit.Kernel("order", 0, 1, 11, 18, 31, 32)
+	weft_siftRows       = weftUnit.Kernel("siftRows", 0, 1, 11, 14, 18, 19, 21, 23, 24, 31, 33, 37, 38, 40, 41, 42, 44, 46, 47)
+	weft_placeRows      = weftUnit.Kernel("placeRows", 12, 25, 34)
+	weft_multiply       = weftUnit.Kernel("multiply", 16, 30, 48, 49)
+	weft_siftLists      = weftUnit.Kernel("siftLists", 0, 1, 11, 12, 14, 18, 19, 21, 23, 24, 31, 33, 37, 38, 40, 41, 42, 44, 45, 47)
+	weft_draw           = weftUnit.Kernel("draw", 6, 13, 22)
+	weft_approach       = weftUnit.Kernel("approach", 2, 11, 13, 47)
+	weft_share          = weftUnit.Kernel("share", 13, 39)
+	weft_clearUsed      = weftUnit.Kernel("clearUsed", 4, 13)
+	weft_enumerate      = weftUnit.Kernel("enumerate", 0, 7, 13)
+	weft_findOffsets    = weftUnit.Kernel("findOffsets", 9, 13, 22)
+	weft_copyRows       = weftUnit.Kernel("copyRows", 5, 13)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
 //
-//go:embed exact.go ivf.go kmeans.go shortlist.go
+//go:embed closest.go exact.go ivf.go kmeans.go shortlist.go
 var weftFiles weftimpl.Files
 
 var weftUnit = weftimpl.Register(&weftimpl.Unit{
@@ -308,24 +405,35 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kmeans.go", Name: "copyRows", Key: "github.com/weft-gpu/weft/examples/search/nearest.copyRows", Hash: 0x96d91141651bbcc9},
 		{File: "kmeans.go", Name: "draw", Key: "github.com/weft-gpu/weft/examples/search/nearest.draw", Hash: 0x8fdf6f0714e48385},
 		{File: "kmeans.go", Name: "enumerate", Key: "github.com/weft-gpu/weft/examples/search/nearest.enumerate", Hash: 0xf476cb29d9d9d6a4},
+		{File: "closest.go", Name: "findLeaders", Key: "github.com/weft-gpu/weft/examples/search/nearest.findLeaders", Hash: 0x3c6605b25d73503a},
 		{File: "kmeans.go", Name: "findOffsets", Key: "github.com/weft-gpu/weft/examples/search/nearest.findOffsets", Hash: 0x93d4c45e46122393},
+		{File: "closest.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "exact.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "ivf.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "kmeans.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "shortlist.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
+		{File: "closest.go", Name: "import github.com/weft-gpu/weft/tile", Hash: 0xe46e377e31624d5e},
 		{File: "ivf.go", Name: "import github.com/weft-gpu/weft/tile", Hash: 0xe46e377e31624d5e},
+		{File: "closest.go", Name: "import math", Hash: 0x822217529ab64108},
 		{File: "exact.go", Name: "import math", Hash: 0x822217529ab64108},
 		{File: "shortlist.go", Name: "import math", Hash: 0x822217529ab64108},
+		{File: "closest.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "shortlist.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "kmeans.go", Name: "import slices", Hash: 0x9076364e4301c825},
 		{File: "shortlist.go", Name: "infinity", Key: "github.com/weft-gpu/weft/examples/search/nearest.infinity", Hash: 0x2ceea39b6673e1aa},
 		{File: "exact.go", Name: "key", Key: "github.com/weft-gpu/weft/examples/search/nearest.key", Hash: 0xb7e87e5991c71eb7},
 		{File: "ivf.go", Name: "layout", Hash: 0x4290b6223d846e83},
+		{File: "closest.go", Name: "lead", Hash: 0x6f9d8cfddb4995d9},
+		{File: "closest.go", Name: "lead.with", Key: "github.com/weft-gpu/weft/examples/search/nearest.lead.with", Hash: 0xb88f3b0cfb7541c0},
+		{File: "closest.go", Name: "leaders", Hash: 0xec90e38928eb8666},
+		{File: "closest.go", Name: "measureLeaders", Key: "github.com/weft-gpu/weft/examples/search/nearest.measureLeaders", Hash: 0x02c7d761e11f0682},
 		{File: "ivf.go", Name: "multiply", Key: "github.com/weft-gpu/weft/examples/search/nearest.multiply", Hash: 0xff973c9e1c5bd4d1},
 		{File: "exact.go", Name: "neighbour", Key: "github.com/weft-gpu/weft/examples/search/nearest.neighbour", Hash: 0xcda975188d4b3c12},
 		{File: "exact.go", Name: "order", Key: "github.com/weft-gpu/weft/examples/search/nearest.order", Hash: 0x7162655e54febb3b},
 		{File: "shortlist.go", Name: "perLane", Hash: 0xf588d8dd495151c8},
 		{File: "ivf.go", Name: "placeRows", Key: "github.com/weft-gpu/weft/examples/search/nearest.placeRows", Hash: 0x5b7a25b3946f48b3},
+		{File: "closest.go", Name: "polar", Hash: 0x2befdfbe7b5f3bc7},
+		{File: "closest.go", Name: "run", Hash: 0xd93f19d53cbc1843},
 		{File: "shortlist.go", Name: "search", Hash: 0xda6e02796636e4fe},
 		{File: "shortlist.go", Name: "search.shortlist", Key: "github.com/weft-gpu/weft/examples/search/nearest.search.shortlist", Hash: 0x2500cf4cc8c8395c},
 		{File: "kmeans.go", Name: "share", Key: "github.com/weft-gpu/weft/examples/search/nearest.share", Hash: 0x10da7dee2671116c},
@@ -339,6 +447,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "exact.go", Name: "squaredDistance", Key: "github.com/weft-gpu/weft/examples/search/nearest.squaredDistance", Hash: 0x2ac199f72a6e078c},
 		{File: "ivf.go", Name: "task", Hash: 0x8a44d7d0043b01ea},
 		{File: "ivf.go", Name: "tileRows", Hash: 0x80ea5bbe25afc514},
+		{File: "closest.go", Name: "toPolar", Key: "github.com/weft-gpu/weft/examples/search/nearest.toPolar", Hash: 0xecb7ee2adac985ee},
 	},
 })
 
@@ -356,7 +465,11 @@ kernel @"draw" ("seed" []f32, "sample" []f32, "running" []f64, "uniform" f64) @"
 
 kernel @"enumerate" ("labels" []i32, "places" []i32, "nearest" []{i32, f32}) @"github.com/weft-gpu/weft/examples/search/nearest.enumerate$kernel"
 
+kernel @"findLeaders" ("l.least" []f32, "l.second" []f32, "l.ids" []i32, "q.directions" []{i16}, "q.lengths" []f32, "q.norms" []f32, "x.directions" []{i16}, "x.lengths" []f32, "x.norms" []f32, "depth" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$kernel" tiled cooperative "its block's coordinates"
+
 kernel @"findOffsets" ("offsets" []i64, "labels" []i32) @"github.com/weft-gpu/weft/examples/search/nearest.findOffsets$kernel"
+
+kernel @"measureLeaders" ("found" []{i32, f32}, "l.least" []f32, "l.second" []f32, "l.ids" []i32, "norms" []f32, "queries" []f32, "vectors" []f32, "dim" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders$kernel" synchronizes cooperative "a warp operation"
 
 kernel @"multiply" ("bounds" []f32, "queries" []f32, "vectors" []f32, "norms" []f32, "tasks" []{i32, i32, i32, i32, i32, i32}, "dim" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.multiply$kernel" tiled cooperative "its block's coordinates"
 
@@ -371,6 +484,8 @@ kernel @"shrinkNorms" ("norms" []f32, "vectors" []f32, "dim" const i64) @"github
 kernel @"siftLists" ("s.keys" []i64, "s.queries" []f32, "s.vectors" []f32, "s.k" i64, "s.dim" i64, "bounds" []f32, "probed" []{i32, f32}, "rowStarts" []i32, "offsets" []i64, "ids" []i32, "probes" i64) @"github.com/weft-gpu/weft/examples/search/nearest.siftLists$kernel" synchronizes cooperative "a warp operation"
 
 kernel @"siftRows" ("s.keys" []i64, "s.queries" []f32, "s.vectors" []f32, "s.k" i64, "s.dim" i64, "bounds" []f32, "left" i64, "right" i64) @"github.com/weft-gpu/weft/examples/search/nearest.siftRows$kernel" synchronizes cooperative "a warp operation"
+
+kernel @"toPolar" ("p.directions" []{i16}, "p.lengths" []f32, "p.norms" []f32, "vectors" []f32, "dim" const i64, "depth" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.toPolar$kernel" synchronizes cooperative "a warp operation"
 
 table @"github.com/weft-gpu/weft/examples/search/nearest.infinity" f64 "000000000000f07f"
 
@@ -675,6 +790,57 @@ func @"(*github.com/weft-gpu/weft/examples/search/nearest.shortlist).sift" (%0 p
 	return :3
 }
 
+func @"(github.com/weft-gpu/weft/examples/search/nearest.lead).with" (%0 {f32, f32, i32}, %1 {f32, f32, i32}) ({f32, f32, i32}) decl "github.com/weft-gpu/weft/examples/search/nearest.lead.with" {
+	%2 ptr = var <{f32, f32, i32}> :1
+	store %2, %0 :1
+	%3 ptr = var <{f32, f32, i32}> :1
+	store %3, %1 :1
+	%4 ptr = field <{f32, f32, i32}> #2 %2 :2
+	%5 i32 = load %4 :2
+	%6 ptr = field <{f32, f32, i32}> #0 %3 :3
+	%7 f32 = load %6 :3
+	%8 ptr = field <{f32, f32, i32}> #0 %2 :3
+	%9 f32 = load %8 :3
+	%10 bool = flt %7, %9 :3
+	%11 i32 = if L0 %10 :3 {
+		%12 ptr = field <{f32, f32, i32}> #2 %3 :4
+		%13 i32 = load %12 :4
+		break L0 %13 :4
+	} else {
+		break L0 %5 :3
+	}
+	%14 ptr = var <{f32, f32, i32}> :6
+	%15 ptr = field <{f32, f32, i32}> #0 %14 :6
+	%16 ptr = field <{f32, f32, i32}> #0 %2 :6
+	%17 f32 = load %16 :6
+	%18 ptr = field <{f32, f32, i32}> #0 %3 :6
+	%19 f32 = load %18 :6
+	%20 f32 = fmin %17, %19 :6
+	store %15, %20 :6
+	%21 ptr = field <{f32, f32, i32}> #1 %14 :6
+	%22 ptr = field <{f32, f32, i32}> #1 %2 :6
+	%23 f32 = load %22 :6
+	%24 ptr = field <{f32, f32, i32}> #1 %3 :6
+	%25 f32 = load %24 :6
+	%26 ptr = field <{f32, f32, i32}> #0 %2 :6
+	%27 f32 = load %26 :6
+	%28 ptr = field <{f32, f32, i32}> #0 %3 :6
+	%29 f32 = load %28 :6
+	%30 f32 = fmax %27, %29 :6
+	%31 f32 = fmin %23, %25 :6
+	%32 f32 = fmin %31, %30 :6
+	store %21, %32 :6
+	%33 ptr = field <{f32, f32, i32}> #2 %14 :6
+	store %33, %11 :6
+	%34 {f32, f32, i32} = load %14 :6
+	return %34 :6
+}
+
+func @"(github.com/weft-gpu/weft/examples/search/nearest.lead).with$thunk" (%0 {f32, f32, i32}, %1 {f32, f32, i32}) ({f32, f32, i32}) {
+	%2 {f32, f32, i32} = call @"(github.com/weft-gpu/weft/examples/search/nearest.lead).with" %0, %1
+	return %2
+}
+
 func @"(github.com/weft-gpu/weft/examples/search/nearest.search).shortlist" (%0 {slice, slice, slice, i64, i64}, %1 {}, %2 i64) ({slice, f32, slice, i64, i64, i64}) decl "github.com/weft-gpu/weft/examples/search/nearest.search.shortlist" {
 	%3 ptr = var <{slice, slice, slice, i64, i64}> :1
 	store %3, %0 :1
@@ -765,6 +931,49 @@ func @"(github.com/weft-gpu/weft/tile.Matrix[float32]).Load" (%0 {slice, i64, i6
 }
 
 func @"(github.com/weft-gpu/weft/tile.Matrix[float32]).T" (%0 {slice, i64, i64, i64, i64}) ({slice, i64, i64, i64, i64}) {
+	%1 ptr = var <{slice, i64, i64, i64, i64}>
+	store %1, %0
+	%2 ptr = var <{slice, i64, i64, i64, i64}>
+	%3 ptr = field <{slice, i64, i64, i64, i64}> #0 %2
+	%4 ptr = field <{slice, i64, i64, i64, i64}> #0 %1
+	%5 slice = load %4
+	store %3, %5
+	%6 ptr = field <{slice, i64, i64, i64, i64}> #1 %2
+	%7 ptr = field <{slice, i64, i64, i64, i64}> #2 %1
+	%8 i64 = load %7
+	store %6, %8
+	%9 ptr = field <{slice, i64, i64, i64, i64}> #2 %2
+	%10 ptr = field <{slice, i64, i64, i64, i64}> #1 %1
+	%11 i64 = load %10
+	store %9, %11
+	%12 ptr = field <{slice, i64, i64, i64, i64}> #3 %2
+	%13 ptr = field <{slice, i64, i64, i64, i64}> #4 %1
+	%14 i64 = load %13
+	store %12, %14
+	%15 ptr = field <{slice, i64, i64, i64, i64}> #4 %2
+	%16 ptr = field <{slice, i64, i64, i64, i64}> #3 %1
+	%17 i64 = load %16
+	store %15, %17
+	%18 {slice, i64, i64, i64, i64} = load %2
+	return %18
+}
+
+func @"(github.com/weft-gpu/weft/tile.Matrix[github.com/weft-gpu/weft/kernel.Float16]).Load" (%0 {slice, i64, i64, i64, i64}, %1 i64, %2 i64, %3 i64, %4 i64) ({tile[]i16}) {
+	%5 slice = extract #0 %0
+	%6 ptr = extract #0 %5
+	%7 i64 = extract #1 %5
+	%8 i64 = extract #2 %5
+	%9 i64 = extract #1 %0
+	%10 i64 = extract #2 %0
+	%11 i64 = extract #3 %0
+	%12 i64 = extract #4 %0
+	%13 i16 = extract #0 {i16}(0)
+	%14 tile[]i16 = tile.load %6, %9, %10, %11, %12, %1, %2, %3, %4, %13
+	%15 {tile[]i16} = make %14
+	return %15
+}
+
+func @"(github.com/weft-gpu/weft/tile.Matrix[int32]).T" (%0 {slice, i64, i64, i64, i64}) ({slice, i64, i64, i64, i64}) {
 	%1 ptr = var <{slice, i64, i64, i64, i64}>
 	store %1, %0
 	%2 ptr = var <{slice, i64, i64, i64, i64}>
@@ -1052,6 +1261,274 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.enumerate$kernel" (%0 sl
 	return
 }
 
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders" (%0 {}, %1 {slice, slice, slice}, %2 {slice, slice, slice}, %3 {slice, slice, slice}, %4 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%5 ptr = table @"github.com/weft-gpu/weft/examples/search/nearest.infinity" :10
+	%6 ptr = var <{slice, slice, slice}> :1
+	store %6, %1 :1
+	%7 ptr = var <{slice, slice, slice}> :1
+	store %7, %2 :1
+	%8 ptr = var <{slice, slice, slice}> :1
+	store %8, %3 :1
+	%9 {i64, i64, i64} = call @"(github.com/weft-gpu/weft/tile.Block).Index" %0 :2
+	%10 i64 = extract #0 %9 :2
+	%11 i64 = mul %10, i64(128) :2
+	%12 ptr = field <{slice, slice, slice}> #2 %7 :2
+	%13 slice = load %12 :2
+	%14 i64 = extract #1 %13 :2
+	%15 ptr = field <{slice, slice, slice}> #2 %8 :2
+	%16 slice = load %15 :2
+	%17 i64 = extract #1 %16 :2
+	%18 ptr = field <{slice, slice, slice}> #0 %7 :3
+	%19 slice = load %18 :3
+	%20 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[github.com/weft-gpu/weft/kernel.Float16]" %19, %14, %4 :3
+	%21 {tile[]i16} = call @"(github.com/weft-gpu/weft/tile.Matrix[github.com/weft-gpu/weft/kernel.Float16]).Load" %20, %11, i64(0), i64(128), %4 :3
+	%22 ptr = field <{slice, slice, slice}> #1 %7 :4
+	%23 slice = load %22 :4
+	%24 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[float32]" %23, %14, i64(1) :4
+	%25 {tile[]f32} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).Load" %24, %11, i64(0), i64(128), i64(1) :4
+	%26 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$1" :4
+	%27 tile[]f32 = extract #0 %25 :4
+	%28 f32 = tile.map %27 :4
+	%29 f32 = callvalue %26, %28 :4
+	%30 tile[]f32 = tile.yield %28, %29 :4
+	%31 {tile[]f32} = make %30 :4
+	%32 ptr = field <{slice, slice, slice}> #0 %8 :5
+	%33 slice = load %32 :5
+	%34 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[github.com/weft-gpu/weft/kernel.Float16]" %33, %17, %4 :5
+	%35 ptr = field <{slice, slice, slice}> #1 %8 :5
+	%36 slice = load %35 :5
+	%37 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[float32]" %36, i64(1), %17 :5
+	%38 ptr = field <{slice, slice, slice}> #2 %8 :5
+	%39 slice = load %38 :5
+	%40 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[float32]" %39, i64(1), %17 :5
+	%41 i64 = add %17, i64(128) :6
+	%42 i64 = sub %41, i64(1) :6
+	%43 i64 = div.s %42, i64(128) :6
+	%44 ptr = field <{slice, slice, slice}> #0 %6 :7
+	%45 slice = load %44 :7
+	%46 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[float32]" %45, %43, %14 :7
+	%47 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).T" %46 :7
+	%48 ptr = field <{slice, slice, slice}> #1 %6 :7
+	%49 slice = load %48 :7
+	%50 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[float32]" %49, %43, %14 :7
+	%51 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).T" %50 :7
+	%52 ptr = field <{slice, slice, slice}> #2 %6 :7
+	%53 slice = load %52 :7
+	%54 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.View[int32]" %53, %43, %14 :7
+	%55 {slice, i64, i64, i64, i64} = call @"(github.com/weft-gpu/weft/tile.Matrix[int32]).T" %54 :7
+	%56 bool = lt.s i64(0), %43 :7
+	if L0 %56 :7 {
+		loop L1 i64(0) :8 (%57 i64) {
+			%58 ptr = var <i64> :8
+			store %58, %57 :8
+			%59 i64 = load %58 :9
+			%60 i64 = mul %59, i64(128) :9
+			%61 {tile[]i16} = call @"(github.com/weft-gpu/weft/tile.Matrix[github.com/weft-gpu/weft/kernel.Float16]).Load" %34, %60, i64(0), i64(128), %4 :9
+			%62 tile[]i16 = extract #0 %61 :9
+			%63 tile[]i16 = tile.transpose %62 :9
+			%64 {tile[]i16} = make %63 :9
+			%65 {tile[]f32} = call @"github.com/weft-gpu/weft/tile.Full[float32]" i64(128), i64(128), f32(0) :9
+			%66 tile[]i16 = extract #0 %21 :9
+			%67 tile[]i16 = extract #0 %64 :9
+			%68 tile[]f32 = extract #0 %65 :9
+			%69 tile[]f32 = tile.dot "f16" %66, %67, %68 :9
+			%70 {tile[]f32} = make %69 :9
+			%71 i64 = load %58 :10
+			%72 i64 = mul %71, i64(128) :10
+			%73 {tile[]f32} = call @"(github.com/weft-gpu/weft/tile.Matrix[float32]).Load" %37, i64(0), %72, i64(1), i64(128) :10
+			%74 {tile[]f32} = call @"github.com/weft-gpu/weft/tile.Mul[float32]" %70, %73 :10
+			%75 i64 = load %58 :10
+			%76 i64 = mul %75, i64(128) :10
+			%77 f64 = load %5 :10
+			%78 f32 = fconv %77 :10
+			%79 slice = extract #0 %40 :10
+			%80 ptr = extract #0 %79 :10
+			%81 i64 = extract #1 %79 :10
+			%82 i64 = extract #2 %79 :10
+			%83 i64 = extract #1 %40 :10
+			%84 i64 = extract #2 %40 :10
+			%85 i64 = extract #3 %40 :10
+			%86 i64 = extract #4 %40 :10
+			%87 tile[]f32 = tile.load %80, %83, %84, %85, %86, i64(0), %76, i64(1), i64(128), %78 :10
+			%88 {tile[]f32} = make %87 :10
+			%89 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$2" :10
+			%90 tile[]f32 = extract #0 %74 :10
+			%91 tile[]f32 = extract #0 %31 :10
+			%92 tile[]f32 = extract #0 %88 :10
+			%93 f32, %94 f32, %95 f32 = tile.map %90, %91, %92 :10
+			%96 f32 = callvalue %89, %93, %94, %95 :10
+			%97 tile[]f32 = tile.yield %93, %96 :10
+			%98 {tile[]f32} = make %97 :10
+			%99 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$3" %58 :12
+			%100 i64, %101 i64 = tile.of i64(1), i64(128) :12
+			%102 i32 = callvalue %99, %100, %101 :12
+			%103 tile[]i32 = tile.yield %100, %102 :12
+			%104 {tile[]i32} = make %103 :12
+			%105 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$4" :13
+			%106 tile[]f32 = extract #0 %98 :13
+			%107 tile[]i32 = extract #0 %104 :13
+			%108 f32, %109 i32 = tile.map %106, %107 :13
+			%110 {f32, f32, i32} = callvalue %105, %108, %109 :13
+			%111 f32 = extract #0 %110 :13
+			%112 f32 = extract #1 %110 :13
+			%113 i32 = extract #2 %110 :13
+			%114 tile[]f32, %115 tile[]f32, %116 tile[]i32 = tile.yield %108, %111, %112, %113 :13
+			%117 {tile[]f32, tile[]f32, tile[]i32} = make %114, %115, %116 :13
+			%118 dyn = closure @"(github.com/weft-gpu/weft/examples/search/nearest.lead).with$thunk" :13
+			%119 tile[]f32 = extract #0 %117 :13
+			%120 tile[]f32 = extract #1 %117 :13
+			%121 tile[]i32 = extract #2 %117 :13
+			%122 f32, %123 f32, %124 i32, %125 f32, %126 f32, %127 i32 = tile.reduce i64(1), %119, %120, %121 :13
+			%128 {f32, f32, i32} = make %122, %123, %124 :13
+			%129 {f32, f32, i32} = make %125, %126, %127 :13
+			%130 {f32, f32, i32} = callvalue %118, %128, %129 :13
+			%131 f32 = extract #0 %130 :13
+			%132 f32 = extract #1 %130 :13
+			%133 i32 = extract #2 %130 :13
+			%134 tile[]f32, %135 tile[]f32, %136 tile[]i32 = tile.yield %122, %131, %132, %133 :13
+			%137 {tile[]f32, tile[]f32, tile[]i32} = make %134, %135, %136 :13
+			%138 i64 = load %58 :14
+			%139 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$5" :14
+			%140 tile[]f32 = extract #0 %137 :14
+			%141 tile[]f32 = extract #1 %137 :14
+			%142 tile[]i32 = extract #2 %137 :14
+			%143 f32, %144 f32, %145 i32 = tile.map %140, %141, %142 :14
+			%146 {f32, f32, i32} = make %143, %144, %145 :14
+			%147 f32 = callvalue %139, %146 :14
+			%148 tile[]f32 = tile.yield %143, %147 :14
+			%149 {tile[]f32} = make %148 :14
+			%150 slice = extract #0 %47 :14
+			%151 ptr = extract #0 %150 :14
+			%152 i64 = extract #1 %150 :14
+			%153 i64 = extract #2 %150 :14
+			%154 i64 = extract #1 %47 :14
+			%155 i64 = extract #2 %47 :14
+			%156 i64 = extract #3 %47 :14
+			%157 i64 = extract #4 %47 :14
+			%158 tile[]f32 = extract #0 %149 :14
+			tile.store %151, %154, %155, %156, %157, %11, %138, %158 :14
+			%159 i64 = load %58 :15
+			%160 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$6" :15
+			%161 tile[]f32 = extract #0 %137 :15
+			%162 tile[]f32 = extract #1 %137 :15
+			%163 tile[]i32 = extract #2 %137 :15
+			%164 f32, %165 f32, %166 i32 = tile.map %161, %162, %163 :15
+			%167 {f32, f32, i32} = make %164, %165, %166 :15
+			%168 f32 = callvalue %160, %167 :15
+			%169 tile[]f32 = tile.yield %164, %168 :15
+			%170 {tile[]f32} = make %169 :15
+			%171 slice = extract #0 %51 :15
+			%172 ptr = extract #0 %171 :15
+			%173 i64 = extract #1 %171 :15
+			%174 i64 = extract #2 %171 :15
+			%175 i64 = extract #1 %51 :15
+			%176 i64 = extract #2 %51 :15
+			%177 i64 = extract #3 %51 :15
+			%178 i64 = extract #4 %51 :15
+			%179 tile[]f32 = extract #0 %170 :15
+			tile.store %172, %175, %176, %177, %178, %11, %159, %179 :15
+			%180 i64 = load %58 :16
+			%181 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$7" :16
+			%182 tile[]f32 = extract #0 %137 :16
+			%183 tile[]f32 = extract #1 %137 :16
+			%184 tile[]i32 = extract #2 %137 :16
+			%185 f32, %186 f32, %187 i32 = tile.map %182, %183, %184 :16
+			%188 {f32, f32, i32} = make %185, %186, %187 :16
+			%189 i32 = callvalue %181, %188 :16
+			%190 tile[]i32 = tile.yield %185, %189 :16
+			%191 {tile[]i32} = make %190 :16
+			%192 slice = extract #0 %55 :16
+			%193 ptr = extract #0 %192 :16
+			%194 i64 = extract #1 %192 :16
+			%195 i64 = extract #2 %192 :16
+			%196 i64 = extract #1 %55 :16
+			%197 i64 = extract #2 %55 :16
+			%198 i64 = extract #3 %55 :16
+			%199 i64 = extract #4 %55 :16
+			%200 tile[]i32 = extract #0 %191 :16
+			tile.store %193, %196, %197, %198, %199, %11, %180, %200 :16
+			%201 i64 = add %57, i64(1) :16
+			%202 bool = lt.s %201, %43 :16
+			if L2 %202 :16 {
+				continue L1 %201 :16
+			} else {
+				break L0 :16
+			}
+			unreachable :16
+		}
+		unreachable :16
+	} else {
+		break L0 :7
+	}
+	return :7
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$1" (%0 f32) (f32) decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%1 f32 = fmul f32(-2), %0 :4
+	return %1 :4
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$2" (%0 f32, %1 f32, %2 f32) (f32) decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%3 f32 = fmul %0, %1 :11
+	%4 f32 = fadd %3, %2 :11
+	return %4 :11
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$3" (%0 ptr, %1 i64, %2 i64) (i32) decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%3 i64 = load %0 :12
+	%4 i64 = mul %3, i64(128) :12
+	%5 i64 = add %4, %2 :12
+	%6 i32 = trunc %5 :12
+	return %6 :12
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$4" (%0 f32, %1 i32) ({f32, f32, i32}) decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%2 ptr = table @"github.com/weft-gpu/weft/examples/search/nearest.infinity" :13
+	%3 ptr = var <{f32, f32, i32}> :13
+	%4 ptr = field <{f32, f32, i32}> #0 %3 :13
+	store %4, %0 :13
+	%5 ptr = field <{f32, f32, i32}> #1 %3 :13
+	%6 f64 = load %2 :13
+	%7 f32 = fconv %6 :13
+	store %5, %7 :13
+	%8 ptr = field <{f32, f32, i32}> #2 %3 :13
+	store %8, %1 :13
+	%9 {f32, f32, i32} = load %3 :13
+	return %9 :13
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$5" (%0 {f32, f32, i32}) (f32) decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%1 ptr = var <{f32, f32, i32}> :14
+	store %1, %0 :14
+	%2 ptr = field <{f32, f32, i32}> #0 %1 :14
+	%3 f32 = load %2 :14
+	return %3 :14
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$6" (%0 {f32, f32, i32}) (f32) decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%1 ptr = var <{f32, f32, i32}> :15
+	store %1, %0 :15
+	%2 ptr = field <{f32, f32, i32}> #1 %1 :15
+	%3 f32 = load %2 :15
+	return %3 :15
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$7" (%0 {f32, f32, i32}) (i32) decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%1 ptr = var <{f32, f32, i32}> :16
+	store %1, %0 :16
+	%2 ptr = field <{f32, f32, i32}> #2 %1 :16
+	%3 i32 = load %2 :16
+	return %3 :16
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 slice, %5 slice, %6 slice, %7 slice, %8 slice, %9 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {
+	%10 {slice, slice, slice} = make %0, %1, %2
+	%11 {slice, slice, slice} = make %3, %4, %5
+	%12 {slice, slice, slice} = make %6, %7, %8
+	call @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders" {}(0), %10, %11, %12, %9
+	return
+}
+
 func @"github.com/weft-gpu/weft/examples/search/nearest.findOffsets" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/examples/search/nearest.findOffsets" {
 	%3 i64 = global.index #0 :2
 	%4 i64 = global.index #0 :2
@@ -1078,6 +1555,258 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.key" (%0 f32, %1 i32) (i
 	%5 i64 = sext %1 :1
 	%6 i64 = or %4, %5 :1
 	return %6 :1
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders" (%0 {}, %1 slice, %2 {slice, slice, slice}, %3 slice, %4 slice, %5 slice, %6 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.measureLeaders" {
+	%7 ptr = table @"github.com/weft-gpu/weft/examples/search/nearest.infinity" :6
+	%8 ptr = var <{}> :1
+	store %8, %0 :1
+	%9 ptr = var <{slice, slice, slice}> :1
+	store %9, %2 :1
+	%10 ptr = var <slice> :1
+	store %10, %5 :1
+	%11 ptr = var <i64> :1
+	store %11, %6 :1
+	%12 {} = load %8 :2
+	%13 i64 = global.index #0 :2
+	%14 i64 = div.s %13, i64(32) :2
+	%15 i64 = extract #1 %1 :3
+	%16 bool = le.s %15, %14 :3
+	if L0 %16 :3 {
+		return :4
+	} else {
+		%17 ptr = var <slice> :6
+		%18 ptr = var <{f32, f32, i32}> :6
+		%19 i64 = load %11 :6
+		%20 i64 = mul %14, %19 :6
+		%21 ptr = extract #0 %4 :6
+		%22 i64 = extract #1 %4 :6
+		%23 i64 = extract #2 %4 :6
+		%24 bool = le.u %20, %22 :6
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %24, %20, %22 :6
+		%25 ptr = index <f32> %21, %20 :6
+		%26 i64 = sub %22, %20 :6
+		%27 i64 = sub %23, %20 :6
+		%28 slice = make %25, %26, %27 :6
+		%29 i64 = load %11 :6
+		%30 ptr = extract #0 %28 :6
+		%31 i64 = extract #1 %28 :6
+		%32 i64 = extract #2 %28 :6
+		%33 bool = le.u %29, %32 :6
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %33, %29, %32 :6
+		%34 ptr = index <f32> %30, i64(0) :6
+		%35 slice = make %34, %29, %32 :6
+		%36 ptr = var <{f32, f32, i32}> :6
+		%37 ptr = field <{f32, f32, i32}> #0 %36 :6
+		%38 f64 = load %7 :6
+		%39 f32 = fconv %38 :6
+		store %37, %39 :6
+		%40 {f32, f32, i32} = load %36 :6
+		store %17, %35 :6
+		store %18, %40 :6
+		%41 {} = load %8 :7
+		%42 i64 = lane :7
+		%43 i64 = extract #1 %1 :7
+		%44 i64 = mul %42, %43 :7
+		%45 i64 = add %44, %14 :7
+		%46 ptr = field <{slice, slice, slice}> #2 %9 :7
+		%47 slice = load %46 :7
+		%48 i64 = extract #1 %47 :7
+		%49 bool = lt.s %45, %48 :7
+		if L1 %49 :7 {
+			%50 ptr = var <{f32, f32, i32}> :8
+			%51 ptr = field <{f32, f32, i32}> #0 %50 :8
+			%52 ptr = field <{slice, slice, slice}> #0 %9 :8
+			%53 slice = load %52 :8
+			%54 ptr = extract #0 %53 :8
+			%55 i64 = extract #1 %53 :8
+			%56 bool = lt.u %45, %55 :8
+			check "runtime error: index out of range [%d]%[ with length %d%]" %56, %45, %55 :8
+			%57 ptr = index <f32> %54, %45 :8
+			%58 f32 = load %57 :8
+			store %51, %58 :8
+			%59 ptr = field <{f32, f32, i32}> #1 %50 :8
+			%60 ptr = field <{slice, slice, slice}> #1 %9 :8
+			%61 slice = load %60 :8
+			%62 ptr = extract #0 %61 :8
+			%63 i64 = extract #1 %61 :8
+			%64 bool = lt.u %45, %63 :8
+			check "runtime error: index out of range [%d]%[ with length %d%]" %64, %45, %63 :8
+			%65 ptr = index <f32> %62, %45 :8
+			%66 f32 = load %65 :8
+			store %59, %66 :8
+			%67 ptr = field <{f32, f32, i32}> #2 %50 :8
+			%68 ptr = field <{slice, slice, slice}> #2 %9 :8
+			%69 slice = load %68 :8
+			%70 ptr = extract #0 %69 :8
+			%71 i64 = extract #1 %69 :8
+			%72 bool = lt.u %45, %71 :8
+			check "runtime error: index out of range [%d]%[ with length %d%]" %72, %45, %71 :8
+			%73 ptr = index <i32> %70, %45 :8
+			%74 i32 = load %73 :8
+			store %67, %74 :8
+			%75 {f32, f32, i32} = load %50 :8
+			store %18, %75 :8
+			break L1 :8
+		} else {
+			break L1 :7
+		}
+		%76 ptr = var <f32> :10
+		%77 ptr = var <i64> :10
+		%78 ptr = extract #0 %3 :10
+		%79 i64 = extract #1 %3 :10
+		%80 bool = lt.u %14, %79 :10
+		check "runtime error: index out of range [%d]%[ with length %d%]" %80, %14, %79 :10
+		%81 ptr = index <f32> %78, %14 :10
+		%82 f32 = load %81 :10
+		store %76, %82 :10
+		store %77, i64(-1) :10
+		%83 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders$1" %77, %8, %17, %10, %11 :11
+		%84 dyn = closure @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders$2" %76, %77 :12
+		%85 {} = load %8 :13
+		%86 ptr = field <{f32, f32, i32}> #2 %18 :13
+		%87 i32 = load %86 :13
+		%88 {} = load %8 :13
+		%89 ptr = field <{f32, f32, i32}> #0 %18 :13
+		%90 f32 = load %89 :13
+		%91 {} = load %8 :13
+		%92 ptr = field <{f32, f32, i32}> #0 %18 :13
+		%93 f32 = load %92 :13
+		%94 f32 = call @"github.com/weft-gpu/weft/kernel.WarpMin[float32]" %91, %93 :13
+		%95 bool = feq %90, %94 :13
+		%96 i32 = ballot %95 :13
+		%97 i32 = trailingzeros %96 :13
+		%98 i64 = zext %97 :13
+		%99 i32 = call @"github.com/weft-gpu/weft/kernel.Shuffle[int32]" %85, %87, %98 :13
+		callvalue %83, %99 :14
+		%100 {} = load %8 :15
+		%101 ptr = field <{f32, f32, i32}> #0 %18 :15
+		%102 f32 = load %101 :15
+		%103 bool = callvalue %84, %102 :15
+		%104 i32 = ballot %103 :15
+		loop L2 %104 :15 (%105 i32) {
+			%106 bool = ne %105, i32(0) :15
+			if L3 %106 :15 {
+				%107 i32 = trailingzeros %105 :16
+				%108 i64 = zext %107 :16
+				%109 {} = load %8 :17
+				%110 ptr = field <{f32, f32, i32}> #2 %18 :17
+				%111 i32 = load %110 :17
+				%112 i32 = call @"github.com/weft-gpu/weft/kernel.Shuffle[int32]" %109, %111, %108 :17
+				%113 {} = load %8 :17
+				%114 ptr = field <{f32, f32, i32}> #1 %18 :17
+				%115 f32 = load %114 :17
+				%116 f32 = call @"github.com/weft-gpu/weft/kernel.Shuffle[float32]" %113, %115, %108 :17
+				%117 bool = callvalue %84, %116 :17
+				if L4 %117 :17 {
+					%118 i64 = mul %108, i64(128) :18
+					loop L5 %118 :18 (%119 i64) {
+						%120 i64 = add %108, i64(1) :18
+						%121 i64 = mul %120, i64(128) :18
+						%122 slice = load %10 :18
+						%123 i64 = extract #1 %122 :18
+						%124 i64 = load %11 :18
+						%125 bool = ne %124, i64(0) :18
+						check "runtime error: integer divide by zero" %125 :18
+						%126 i64 = div.s %123, %124 :18
+						%127 i64 = min.s %121, %126 :18
+						%128 bool = lt.s %119, %127 :18
+						if L6 %128 :18 {
+							%129 i32 = trunc %119 :19
+							callvalue %83, %129 :19
+							%130 i64 = add %119, i64(1) :18
+							continue L5 %130 :18
+						} else {
+							break L4 :18
+						}
+						unreachable :18
+					}
+					unreachable :18
+				} else {
+					%131 bool = ne %112, %99 :21
+					if L7 %131 :21 {
+						callvalue %83, %112 :22
+						break L4 :22
+					} else {
+						break L4 :21
+					}
+					unreachable :21
+				}
+				%132 i32 = sub %105, i32(1) :15
+				%133 i32 = and %105, %132 :15
+				continue L2 %133 :15
+			} else {
+				break L2 :15
+			}
+			unreachable :15
+		}
+		%134 {} = load %8 :25
+		%135 i64 = lane :25
+		%136 bool = eq %135, i64(0) :25
+		if L8 %136 :25 {
+			%137 i64 = load %77 :26
+			%138 {i32, f32} = call @"github.com/weft-gpu/weft/examples/search/nearest.neighbour" %137 :26
+			%139 ptr = extract #0 %1 :26
+			%140 i64 = extract #1 %1 :26
+			%141 bool = lt.u %14, %140 :26
+			check "runtime error: index out of range [%d]%[ with length %d%]" %141, %14, %140 :26
+			%142 ptr = index <{i32, f32}> %139, %14 :26
+			store %142, %138 :26
+			break L8 :26
+		} else {
+			break L8 :25
+		}
+		return :25
+	}
+	unreachable :25
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders$1" (%0 ptr, %1 ptr, %2 ptr, %3 ptr, %4 ptr, %5 i32) () decl "github.com/weft-gpu/weft/examples/search/nearest.measureLeaders" {
+	%6 i64 = load %0 :11
+	%7 {} = load %1 :11
+	%8 slice = load %2 :11
+	%9 slice = load %3 :11
+	%10 i64 = sext %5 :11
+	%11 i64 = load %4 :11
+	%12 i64 = mul %10, %11 :11
+	%13 ptr = extract #0 %9 :11
+	%14 i64 = extract #1 %9 :11
+	%15 i64 = extract #2 %9 :11
+	%16 bool = le.u %12, %14 :11
+	check "runtime error: slice bounds out of range [%d:%[%d%]]" %16, %12, %14 :11
+	%17 ptr = index <f32> %13, %12 :11
+	%18 i64 = sub %14, %12 :11
+	%19 i64 = sub %15, %12 :11
+	%20 slice = make %17, %18, %19 :11
+	%21 i64 = load %4 :11
+	%22 ptr = extract #0 %20 :11
+	%23 i64 = extract #1 %20 :11
+	%24 i64 = extract #2 %20 :11
+	%25 bool = le.u %21, %24 :11
+	check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %25, %21, %24 :11
+	%26 ptr = index <f32> %22, i64(0) :11
+	%27 slice = make %26, %21, %24 :11
+	%28 f32 = call @"github.com/weft-gpu/weft/examples/search/nearest.squaredDistance" %7, %8, %27 :11
+	%29 i64 = call @"github.com/weft-gpu/weft/examples/search/nearest.key" %28, %5 :11
+	%30 i64 = min.u %6, %29 :11
+	store %0, %30 :11
+	return :11
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders$2" (%0 ptr, %1 ptr, %2 f32) (bool) decl "github.com/weft-gpu/weft/examples/search/nearest.measureLeaders" {
+	%3 f32 = load %0 :12
+	%4 f32 = fadd %2, %3 :12
+	%5 i64 = load %1 :12
+	%6 {i32, f32} = call @"github.com/weft-gpu/weft/examples/search/nearest.neighbour" %5 :12
+	%7 f32 = extract #1 %6 :12
+	%8 bool = fle %4, %7 :12
+	return %8 :12
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 slice, %5 slice, %6 slice, %7 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.measureLeaders" {
+	%8 {slice, slice, slice} = make %1, %2, %3
+	call @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders" {}(0), %0, %8, %4, %5, %6, %7
+	return
 }
 
 func @"github.com/weft-gpu/weft/examples/search/nearest.multiply" (%0 {}, %1 slice, %2 slice, %3 slice, %4 slice, %5 slice, %6 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.multiply" {
@@ -1683,16 +2412,142 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.squaredDistance" (%0 {},
 	return %26 :6
 }
 
+func @"github.com/weft-gpu/weft/examples/search/nearest.toPolar" (%0 {}, %1 {slice, slice, slice}, %2 slice, %3 i64, %4 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.toPolar" {
+	%5 ptr = var <{slice, slice, slice}> :1
+	store %5, %1 :1
+	%6 i64 = global.index #0 :2
+	%7 i64 = div.s %6, i64(32) :2
+	%8 ptr = field <{slice, slice, slice}> #2 %5 :3
+	%9 slice = load %8 :3
+	%10 i64 = extract #1 %9 :3
+	%11 bool = le.s %10, %7 :3
+	if L0 %11 :3 {
+		return :4
+	} else {
+		%12 i64 = mul %7, %3 :6
+		%13 ptr = extract #0 %2 :6
+		%14 i64 = extract #1 %2 :6
+		%15 i64 = extract #2 %2 :6
+		%16 bool = le.u %12, %14 :6
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %16, %12, %14 :6
+		%17 ptr = index <f32> %13, %12 :6
+		%18 i64 = sub %14, %12 :6
+		%19 i64 = sub %15, %12 :6
+		%20 slice = make %17, %18, %19 :6
+		%21 ptr = extract #0 %20 :6
+		%22 i64 = extract #1 %20 :6
+		%23 i64 = extract #2 %20 :6
+		%24 bool = le.u %3, %23 :6
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %24, %3, %23 :6
+		%25 ptr = index <f32> %21, i64(0) :6
+		%26 slice = make %25, %3, %23 :6
+		%27 f32 = call @"github.com/weft-gpu/weft/examples/search/nearest.shrunkNorm" %0, %26 :7
+		%28 f32 = fmax %27, f32(7.523164e-37) :8
+		%29 f32 = call @"github.com/weft-gpu/weft/kernel.Sqrt" %28 :8
+		%30 i64 = lane :9
+		%31 f32 = fdiv f32(1), %29 :9
+		loop L1 %30 :9 (%32 i64) {
+			%33 bool = lt.s %32, %4 :9
+			if L2 %33 :9 {
+				%34 bool = lt.s %32, %3 :11
+				%35 f32 = if L3 %34 :11 {
+					%36 ptr = extract #0 %26 :12
+					%37 i64 = extract #1 %26 :12
+					%38 bool = lt.u %32, %37 :12
+					check "runtime error: index out of range [%d]%[ with length %d%]" %38, %32, %37 :12
+					%39 ptr = index <f32> %36, %32 :12
+					%40 f32 = load %39 :12
+					%41 f32 = fmul %40, %31 :12
+					break L3 %41 :12
+				} else {
+					break L3 f32(0) :11
+				}
+				%42 ptr = field <{slice, slice, slice}> #0 %5 :14
+				%43 slice = load %42 :14
+				%44 i64 = mul %7, %4 :14
+				%45 i64 = add %44, %32 :14
+				%46 {i16} = call @"github.com/weft-gpu/weft/kernel.ToFloat16" %35 :14
+				%47 ptr = extract #0 %43 :14
+				%48 i64 = extract #1 %43 :14
+				%49 bool = lt.u %45, %48 :14
+				check "runtime error: index out of range [%d]%[ with length %d%]" %49, %45, %48 :14
+				%50 ptr = index <{i16}> %47, %45 :14
+				store %50, %46 :14
+				%51 i64 = add %32, i64(32) :9
+				continue L1 %51 :9
+			} else {
+				break L1 :9
+			}
+			unreachable :9
+		}
+		%52 i64 = lane :16
+		%53 bool = eq %52, i64(0) :16
+		if L4 %53 :16 {
+			%54 ptr = field <{slice, slice, slice}> #1 %5 :17
+			%55 slice = load %54 :17
+			%56 ptr = field <{slice, slice, slice}> #2 %5 :17
+			%57 slice = load %56 :17
+			%58 ptr = extract #0 %55 :17
+			%59 i64 = extract #1 %55 :17
+			%60 bool = lt.u %7, %59 :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %60, %7, %59 :17
+			%61 ptr = index <f32> %58, %7 :17
+			store %61, %29 :17
+			%62 ptr = extract #0 %57 :17
+			%63 i64 = extract #1 %57 :17
+			%64 bool = lt.u %7, %63 :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %64, %7, %63 :17
+			%65 ptr = index <f32> %62, %7 :17
+			store %65, %27 :17
+			break L4 :17
+		} else {
+			break L4 :16
+		}
+		return :16
+	}
+	unreachable :16
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.toPolar$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.toPolar" {
+	%6 {slice, slice, slice} = make %0, %1, %2
+	call @"github.com/weft-gpu/weft/examples/search/nearest.toPolar" {}(0), %6, %3, %4, %5
+	return
+}
+
 func @"github.com/weft-gpu/weft/kernel.Any" (%0 {}, %1 bool) (bool) {
 	%2 i32 = ballot %1
 	%3 bool = ne %2, i32(0)
 	return %3
 }
 
+func @"github.com/weft-gpu/weft/kernel.Shuffle[float32]" (%0 {}, %1 f32, %2 i64) (f32) {
+	%3 i64 = and %2, i64(31)
+	%4 i32 = trunc %3
+	%5 f32 = shuffle %1, %4
+	return %5
+}
+
 func @"github.com/weft-gpu/weft/kernel.Shuffle[int32]" (%0 {}, %1 i32, %2 i64) (i32) {
 	%3 i64 = and %2, i64(31)
 	%4 i32 = trunc %3
 	%5 i32 = shuffle %1, %4
+	return %5
+}
+
+func @"github.com/weft-gpu/weft/kernel.Sqrt" (%0 f32) (f32) {
+	%1 f64 = fconv %0
+	%2 f64 = sqrt %1
+	%3 f32 = fconv %2
+	return %3
+}
+
+func @"github.com/weft-gpu/weft/kernel.ToFloat16" (%0 f32) ({i16}) {
+	%1 ptr = var <{i16}>
+	%2 ptr = field <{i16}> #0 %1
+	%3 f16 = fconv %0
+	%4 i16 = bitcast %3
+	store %2, %4
+	%5 {i16} = load %1
 	return %5
 }
 
@@ -1888,7 +2743,129 @@ func @"github.com/weft-gpu/weft/tile.Full[float32]$1" (%0 ptr, %1 i64, %2 i64) (
 	return %3
 }
 
+func @"github.com/weft-gpu/weft/tile.Mul[float32]" (%0 {tile[]f32}, %1 {tile[]f32}) ({tile[]f32}) {
+	%2 dyn = closure @"github.com/weft-gpu/weft/tile.Mul[float32]$1"
+	%3 tile[]f32 = extract #0 %0
+	%4 tile[]f32 = extract #0 %1
+	%5 f32, %6 f32 = tile.map %3, %4
+	%7 f32 = callvalue %2, %5, %6
+	%8 tile[]f32 = tile.yield %5, %7
+	%9 {tile[]f32} = make %8
+	return %9
+}
+
+func @"github.com/weft-gpu/weft/tile.Mul[float32]$1" (%0 f32, %1 f32) (f32) {
+	%2 f32 = fmul %0, %1
+	return %2
+}
+
 func @"github.com/weft-gpu/weft/tile.Strided[float32]" (%0 slice, %1 i64, %2 i64, %3 i64, %4 i64) ({slice, i64, i64, i64, i64}) {
+	%5 bool = lt.u %1, i64(2147483648)
+	%6 bool = if L0 %5 {
+		%7 bool = lt.u %2, i64(2147483648)
+		if L1 %7 {
+			%8 bool = lt.u %3, i64(2147483648)
+			if L2 %8 {
+				%9 bool = lt.u %4, i64(2147483648)
+				break L0 %9
+			} else {
+				break L0 bool(0)
+			}
+			unreachable
+		} else {
+			break L0 bool(0)
+		}
+		unreachable
+	} else {
+		break L0 bool(0)
+	}
+	%10 i64 = string "tile: a matrix cannot be %d\u00d7%d with strides %d and %d: each must be from 0 to 2\u00b3\u00b9-1"
+	%11 {i64, i64} = make %10, i64(86)
+	check "tile: a matrix cannot be %d\u00d7%d with strides %d and %d: each must be from 0 to 2\u00b3\u00b9-1" %6, %1, %2, %3, %4
+	%12 i64 = min.s %1, %2
+	%13 i64 = min.s %12, i64(1)
+	%14 i64 = sub %1, i64(1)
+	%15 i64 = mul %14, %3
+	%16 i64 = sub %2, i64(1)
+	%17 i64 = mul %16, %4
+	%18 i64 = add %15, %17
+	%19 i64 = add %18, i64(1)
+	%20 i64 = mul %13, %19
+	%21 i64 = extract #1 %0
+	%22 bool = le.s %20, %21
+	%23 i64 = extract #1 %0
+	%24 i64 = string "tile: a matrix of %d\u00d7%d needs %d elements, and the slice has %d"
+	%25 {i64, i64} = make %24, i64(64)
+	check "tile: a matrix of %d\u00d7%d needs %d elements, and the slice has %d" %22, %1, %2, %20, %23
+	%26 ptr = var <{slice, i64, i64, i64, i64}>
+	%27 ptr = field <{slice, i64, i64, i64, i64}> #0 %26
+	store %27, %0
+	%28 ptr = field <{slice, i64, i64, i64, i64}> #1 %26
+	store %28, %1
+	%29 ptr = field <{slice, i64, i64, i64, i64}> #2 %26
+	store %29, %2
+	%30 ptr = field <{slice, i64, i64, i64, i64}> #3 %26
+	store %30, %3
+	%31 ptr = field <{slice, i64, i64, i64, i64}> #4 %26
+	store %31, %4
+	%32 {slice, i64, i64, i64, i64} = load %26
+	return %32
+}
+
+func @"github.com/weft-gpu/weft/tile.Strided[github.com/weft-gpu/weft/kernel.Float16]" (%0 slice, %1 i64, %2 i64, %3 i64, %4 i64) ({slice, i64, i64, i64, i64}) {
+	%5 bool = lt.u %1, i64(2147483648)
+	%6 bool = if L0 %5 {
+		%7 bool = lt.u %2, i64(2147483648)
+		if L1 %7 {
+			%8 bool = lt.u %3, i64(2147483648)
+			if L2 %8 {
+				%9 bool = lt.u %4, i64(2147483648)
+				break L0 %9
+			} else {
+				break L0 bool(0)
+			}
+			unreachable
+		} else {
+			break L0 bool(0)
+		}
+		unreachable
+	} else {
+		break L0 bool(0)
+	}
+	%10 i64 = string "tile: a matrix cannot be %d\u00d7%d with strides %d and %d: each must be from 0 to 2\u00b3\u00b9-1"
+	%11 {i64, i64} = make %10, i64(86)
+	check "tile: a matrix cannot be %d\u00d7%d with strides %d and %d: each must be from 0 to 2\u00b3\u00b9-1" %6, %1, %2, %3, %4
+	%12 i64 = min.s %1, %2
+	%13 i64 = min.s %12, i64(1)
+	%14 i64 = sub %1, i64(1)
+	%15 i64 = mul %14, %3
+	%16 i64 = sub %2, i64(1)
+	%17 i64 = mul %16, %4
+	%18 i64 = add %15, %17
+	%19 i64 = add %18, i64(1)
+	%20 i64 = mul %13, %19
+	%21 i64 = extract #1 %0
+	%22 bool = le.s %20, %21
+	%23 i64 = extract #1 %0
+	%24 i64 = string "tile: a matrix of %d\u00d7%d needs %d elements, and the slice has %d"
+	%25 {i64, i64} = make %24, i64(64)
+	check "tile: a matrix of %d\u00d7%d needs %d elements, and the slice has %d" %22, %1, %2, %20, %23
+	%26 ptr = var <{slice, i64, i64, i64, i64}>
+	%27 ptr = field <{slice, i64, i64, i64, i64}> #0 %26
+	store %27, %0
+	%28 ptr = field <{slice, i64, i64, i64, i64}> #1 %26
+	store %28, %1
+	%29 ptr = field <{slice, i64, i64, i64, i64}> #2 %26
+	store %29, %2
+	%30 ptr = field <{slice, i64, i64, i64, i64}> #3 %26
+	store %30, %3
+	%31 ptr = field <{slice, i64, i64, i64, i64}> #4 %26
+	store %31, %4
+	%32 {slice, i64, i64, i64, i64} = load %26
+	return %32
+}
+
+func @"github.com/weft-gpu/weft/tile.Strided[int32]" (%0 slice, %1 i64, %2 i64, %3 i64, %4 i64) ({slice, i64, i64, i64, i64}) {
 	%5 bool = lt.u %1, i64(2147483648)
 	%6 bool = if L0 %5 {
 		%7 bool = lt.u %2, i64(2147483648)
@@ -1943,6 +2920,16 @@ func @"github.com/weft-gpu/weft/tile.Strided[float32]" (%0 slice, %1 i64, %2 i64
 
 func @"github.com/weft-gpu/weft/tile.View[float32]" (%0 slice, %1 i64, %2 i64) ({slice, i64, i64, i64, i64}) {
 	%3 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.Strided[float32]" %0, %1, %2, %2, i64(1)
+	return %3
+}
+
+func @"github.com/weft-gpu/weft/tile.View[github.com/weft-gpu/weft/kernel.Float16]" (%0 slice, %1 i64, %2 i64) ({slice, i64, i64, i64, i64}) {
+	%3 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.Strided[github.com/weft-gpu/weft/kernel.Float16]" %0, %1, %2, %2, i64(1)
+	return %3
+}
+
+func @"github.com/weft-gpu/weft/tile.View[int32]" (%0 slice, %1 i64, %2 i64) ({slice, i64, i64, i64, i64}) {
+	%3 {slice, i64, i64, i64, i64} = call @"github.com/weft-gpu/weft/tile.Strided[int32]" %0, %1, %2, %2, i64(1)
 	return %3
 }
 
