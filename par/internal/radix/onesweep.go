@@ -194,14 +194,14 @@ func sumBefore[T uint32 | int](t kernel.Thread, x T, sums *[digits / warpSize]T)
 // atomics take effect in the order of its lanes. Nothing promises that, so storeAll checks the result.
 func (b *sorter[K, V]) rankQuickly(t kernel.Thread, codes *[maxItems]K) {
 	places, last, shift := &b.counts[t.Warp()], uint32(len(b.codes)-1), *b.shift
-	const group = 4 // atomics in flight, which divides items
+	const group = 4 // atomics in flight
 	for i := 0; i < b.items; i += group {
 		var at [group]uint32
-		for j := range group {
+		for j := range min(group, b.items-i) {
 			at[j] = add(&places[digitOf(codes[i+j], shift)], 1)
 			t.SyncWarp()
 		}
-		for j := range group {
+		for j := range min(group, b.items-i) {
 			b.codes[min(at[j], last)] = codes[i+j]
 		}
 	}

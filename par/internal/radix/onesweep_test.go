@@ -41,7 +41,7 @@ func TestPortions(t *testing.T) {
 // Keys whose low digit is out of order look to a pass as if its atomics had shuffled them.
 func TestPassMendsItsTile(t *testing.T) {
 	wefttest.Each(t, func(t *testing.T, dev *weft.Device) {
-		s, sh := dev.NewStream(), shape{items: 8, wide: true}
+		s, sh := dev.NewStream(), shape{items: 6, wide: true} // no multiple of rankQuickly's group
 		keys := randomWords(digits * sh.items)
 		want, starts := slices.Sorted(slices.Values(keys)), make([]int, digits)
 		for digit := range starts {

@@ -318,7 +318,7 @@ var (
 	weft_spread          = weftUnit.Generic("spread", 0xf1cec27b3c9facb8, 0, 3, 4, 5, 6, 15, 28, 29, 34, 35, 45, 53, 54, 56, 69, 70, 72, 80)
 	weft_sortBuckets     = weftUnit.Generic("sortBuckets", 0xbd84520b16cf9d9e, 0, 1, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13, 15, 21, 22, 28, 29, 34, 35, 42, 45, 55, 56, 58, 71, 80)
 	weft_countDigits     = weftUnit.Generic("countDigits", 0xfee2bd4f3e7ea224, 0, 3, 4, 5, 6, 7, 18, 23, 24, 25, 27, 28, 30, 31, 35, 38, 45, 56, 80)
-	weft_sweep           = weftUnit.Generic("sweep", 0xf3c8a7ac86557b5f, 0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80)
+	weft_sweep           = weftUnit.Generic("sweep", 0x902e701e498f0c9e, 0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80)
 	weft_countCandidates = weftUnit.Generic("countCandidates", 0xb7640fd039d8bada, 0, 3, 4, 5, 6, 7, 17, 20, 23, 24, 25, 27, 28, 30, 31, 32, 35, 38, 45, 56, 80)
 	weft_tallyShares     = weftUnit.Generic("tallyShares", 0xe776a3646659bb22, 0, 3, 4, 5, 6, 20, 28, 29, 32, 35, 45, 53, 54, 56, 75, 76, 77, 79, 80)
 	weft_collect         = weftUnit.Generic("collect", 0xa374808abdccff4b, 0, 3, 4, 5, 6, 14, 20, 28, 29, 32, 35, 37, 38, 45, 54, 56, 75, 76, 79, 80)
@@ -401,7 +401,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "onesweep.go", Name: "sorter.load", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.load", Hash: 0xfb65960888991468},
 		{File: "onesweep.go", Name: "sorter.mend", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.mend", Hash: 0x28574c5d5e57c46b},
 		{File: "onesweep.go", Name: "sorter.rank", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.rank", Hash: 0x4988f586104558d3},
-		{File: "onesweep.go", Name: "sorter.rankQuickly", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.rankQuickly", Hash: 0xe803eea4e1f888c0},
+		{File: "onesweep.go", Name: "sorter.rankQuickly", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.rankQuickly", Hash: 0x5b8ae990f3cd9d70},
 		{File: "onesweep.go", Name: "sorter.scan", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.scan", Hash: 0xae04b0b6b77b2a2c},
 		{File: "onesweep.go", Name: "sorter.soFar", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.soFar", Hash: 0x73254a54f6f8154d},
 		{File: "onesweep.go", Name: "sorter.store", Key: "github.com/weft-gpu/weft/par/internal/radix.sorter.store", Hash: 0x20ab8d9f949b35a3},
@@ -466,14 +466,14 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{Name: "spread[uint64, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.spread", Definition: 0xf1cec27b3c9facb8, Types: "uint64,uint64", Shape: 0xd4e1d30409121c13, Decls: []int{0, 3, 4, 5, 6, 15, 28, 29, 34, 35, 45, 53, 54, 56, 69, 70, 72, 80}},
 		{Name: "spread[uint8, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.spread", Definition: 0xf1cec27b3c9facb8, Types: "uint8,uint32", Shape: 0x051bd3570b86ab6e, Decls: []int{0, 3, 4, 5, 6, 15, 28, 29, 34, 35, 45, 53, 54, 56, 69, 70, 72, 80}},
 		{Name: "spread[uint8, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.spread", Definition: 0xf1cec27b3c9facb8, Types: "uint8,uint64", Shape: 0x1ff8ce571afda15b, Decls: []int{0, 3, 4, 5, 6, 15, 28, 29, 34, 35, 45, 53, 54, 56, 69, 70, 72, 80}},
-		{Name: "sweep[uint16, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint16,uint32", Shape: 0x75abb087cd511807, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
-		{Name: "sweep[uint16, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint16,uint64", Shape: 0xa1537587e62426ee, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
-		{Name: "sweep[uint32, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint32,uint32", Shape: 0x468aba3383e57e85, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
-		{Name: "sweep[uint32, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint32,uint64", Shape: 0x71d37f339c67f8e8, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
-		{Name: "sweep[uint64, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint64,uint32", Shape: 0xb9985803f93f2dc6, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
-		{Name: "sweep[uint64, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint64,uint64", Shape: 0xd4e1d30409121c13, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
-		{Name: "sweep[uint8, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint8,uint32", Shape: 0x051bd3570b86ab6e, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
-		{Name: "sweep[uint8, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0xf3c8a7ac86557b5f, Types: "uint8,uint64", Shape: 0x1ff8ce571afda15b, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint16, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint16,uint32", Shape: 0x75abb087cd511807, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint16, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint16,uint64", Shape: 0xa1537587e62426ee, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint32, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint32,uint32", Shape: 0x468aba3383e57e85, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint32, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint32,uint64", Shape: 0x71d37f339c67f8e8, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint64, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint64,uint32", Shape: 0xb9985803f93f2dc6, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint64, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint64,uint64", Shape: 0xd4e1d30409121c13, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint8, uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint8,uint32", Shape: 0x051bd3570b86ab6e, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
+		{Name: "sweep[uint8, uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.sweep", Definition: 0x902e701e498f0c9e, Types: "uint8,uint64", Shape: 0x1ff8ce571afda15b, Decls: []int{0, 2, 3, 5, 6, 7, 19, 23, 24, 25, 28, 31, 35, 36, 40, 41, 43, 45, 47, 48, 52, 56, 57, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 73, 74, 78, 79, 80}},
 		{Name: "tallyShares[uint16]", Generic: "github.com/weft-gpu/weft/par/internal/radix.tallyShares", Definition: 0xe776a3646659bb22, Types: "uint16", Shape: 0x82e0cb8227a809cb, Decls: []int{0, 3, 4, 5, 6, 20, 28, 29, 32, 35, 45, 53, 54, 56, 75, 76, 77, 79, 80}},
 		{Name: "tallyShares[uint32]", Generic: "github.com/weft-gpu/weft/par/internal/radix.tallyShares", Definition: 0xe776a3646659bb22, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{0, 3, 4, 5, 6, 20, 28, 29, 32, 35, 45, 53, 54, 56, 75, 76, 77, 79, 80}},
 		{Name: "tallyShares[uint64]", Generic: "github.com/weft-gpu/weft/par/internal/radix.tallyShares", Definition: 0xe776a3646659bb22, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{0, 3, 4, 5, 6, 20, 28, 29, 32, 35, 45, 53, 54, 56, 75, 76, 77, 79, 80}},
@@ -6151,31 +6151,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint16, uint32]).ran
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i16> %2, %31 :7
-					%35 i16 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint16]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i16> %2, %37 :7
+					%41 i16 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint16]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -6183,38 +6190,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint16, uint32]).ran
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i16> %2, %54 :11
-					%58 i16 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i16> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i16> %2, %66 :11
+					%70 i16 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i16> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -6222,10 +6236,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint16, uint32]).ran
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
@@ -7093,31 +7107,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint16, uint64]).ran
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i16> %2, %31 :7
-					%35 i16 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint16]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i16> %2, %37 :7
+					%41 i16 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint16]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -7125,38 +7146,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint16, uint64]).ran
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i16> %2, %54 :11
-					%58 i16 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i16> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i16, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i16> %2, %66 :11
+					%70 i16 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i16> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -7164,10 +7192,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint16, uint64]).ran
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
@@ -8035,31 +8063,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint32, uint32]).ran
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i32> %2, %31 :7
-					%35 i32 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint32]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i32> %2, %37 :7
+					%41 i32 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint32]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -8067,38 +8102,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint32, uint32]).ran
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i32> %2, %54 :11
-					%58 i32 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i32> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i32> %2, %66 :11
+					%70 i32 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i32> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -8106,10 +8148,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint32, uint32]).ran
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
@@ -8977,31 +9019,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint32, uint64]).ran
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i32> %2, %31 :7
-					%35 i32 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint32]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i32> %2, %37 :7
+					%41 i32 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint32]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -9009,38 +9058,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint32, uint64]).ran
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i32> %2, %54 :11
-					%58 i32 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i32> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i32, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i32> %2, %66 :11
+					%70 i32 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i32> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -9048,10 +9104,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint32, uint64]).ran
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
@@ -9918,31 +9974,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint64, uint32]).ran
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i64> %2, %31 :7
-					%35 i64 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint64]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i64> %2, %37 :7
+					%41 i64 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint64]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -9950,38 +10013,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint64, uint32]).ran
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i64> %2, %54 :11
-					%58 i64 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i64> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i64> %2, %66 :11
+					%70 i64 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i64> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -9989,10 +10059,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint64, uint32]).ran
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
@@ -10859,31 +10929,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint64, uint64]).ran
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i64> %2, %31 :7
-					%35 i64 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint64]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i64> %2, %37 :7
+					%41 i64 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint64]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -10891,38 +10968,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint64, uint64]).ran
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i64> %2, %54 :11
-					%58 i64 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i64> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i64, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i64> %2, %66 :11
+					%70 i64 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i64> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -10930,10 +11014,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint64, uint64]).ran
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
@@ -11801,31 +11885,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint8, uint32]).rank
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i8> %2, %31 :7
-					%35 i8 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint8]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i8> %2, %37 :7
+					%41 i8 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint8]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -11833,38 +11924,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint8, uint32]).rank
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i8> %2, %54 :11
-					%58 i8 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i8> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i8> %2, %66 :11
+					%70 i8 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i8> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -11872,10 +11970,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint8, uint32]).rank
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
@@ -12743,31 +12841,38 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint8, uint64]).rank
 		%27 bool = lt.s %22, %26 :4
 		if L1 %27 :4 {
 			%28 ptr = var <[4]i32> :5
-			%29 bool = lt.s i64(0), i64(4) :5
-			if L2 %29 :5 {
-				loop L3 i64(0) :6 (%30 i64) {
-					%31 i64 = add %22, %30 :7
-					%32 bool = ne %2, ptr(0) :7
-					check "runtime error: invalid memory address or nil pointer dereference" %32 :7
-					%33 bool = lt.u %31, i64(32) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %33, %31, i64(32) :7
-					%34 ptr = index <i8> %2, %31 :7
-					%35 i8 = load %34 :7
-					%36 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint8]" %35, %21 :7
-					%37 i64 = zext %36 :7
-					%38 bool = lt.u %37, i64(256) :7
-					check "runtime error: index out of range [%u]%[ with length %d%]" %38, %37, i64(256) :7
-					%39 ptr = index <i32> %10, %37 :7
-					%40 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %39, i32(1) :7
-					%41 bool = lt.u %30, i64(4) :7
-					check "runtime error: index out of range [%d]%[ with length %d%]" %41, %30, i64(4) :7
-					%42 ptr = index <i32> %28, %30 :7
-					store %42, %40 :7
+			%29 bool = ne %0, ptr(0) :6
+			check "runtime error: invalid memory address or nil pointer dereference" %29 :6
+			%30 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :6
+			%31 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %30 :6
+			%32 i64 = load %31 :6
+			%33 i64 = sub %32, %22 :6
+			%34 i64 = min.s i64(4), %33 :6
+			%35 bool = lt.s i64(0), %34 :6
+			if L2 %35 :6 {
+				loop L3 i64(0) :6 (%36 i64) {
+					%37 i64 = add %22, %36 :7
+					%38 bool = ne %2, ptr(0) :7
+					check "runtime error: invalid memory address or nil pointer dereference" %38 :7
+					%39 bool = lt.u %37, i64(32) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %39, %37, i64(32) :7
+					%40 ptr = index <i8> %2, %37 :7
+					%41 i8 = load %40 :7
+					%42 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.digitOf[uint8]" %41, %21 :7
+					%43 i64 = zext %42 :7
+					%44 bool = lt.u %43, i64(256) :7
+					check "runtime error: index out of range [%u]%[ with length %d%]" %44, %43, i64(256) :7
+					%45 ptr = index <i32> %10, %43 :7
+					%46 i32 = call @"github.com/weft-gpu/weft/par/internal/radix.add" %45, i32(1) :7
+					%47 bool = lt.u %36, i64(4) :7
+					check "runtime error: index out of range [%d]%[ with length %d%]" %47, %36, i64(4) :7
+					%48 ptr = index <i32> %28, %36 :7
+					store %48, %46 :7
 					syncwarp :8
-					%43 i64 = add %30, i64(1) :8
-					%44 bool = lt.s %43, i64(4) :8
-					if L4 %44 :8 {
-						continue L3 %43 :8
+					%49 i64 = add %36, i64(1) :8
+					%50 bool = lt.s %49, %34 :8
+					if L4 %50 :8 {
+						continue L3 %49 :8
 					} else {
 						break L2 :8
 					}
@@ -12775,38 +12880,45 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint8, uint64]).rank
 				}
 				unreachable :8
 			} else {
-				break L2 :5
+				break L2 :6
 			}
-			%45 bool = lt.s i64(0), i64(4) :5
-			if L5 %45 :5 {
-				loop L6 i64(0) :10 (%46 i64) {
-					%47 bool = ne %0, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %47 :11
-					%48 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
-					%49 slice = load %48 :11
-					%50 bool = lt.u %46, i64(4) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %50, %46, i64(4) :11
-					%51 ptr = index <i32> %28, %46 :11
-					%52 i32 = load %51 :11
-					%53 i32 = min.u %52, %16 :11
-					%54 i64 = add %22, %46 :11
-					%55 bool = ne %2, ptr(0) :11
-					check "runtime error: invalid memory address or nil pointer dereference" %55 :11
-					%56 bool = lt.u %54, i64(32) :11
-					check "runtime error: index out of range [%d]%[ with length %d%]" %56, %54, i64(32) :11
-					%57 ptr = index <i8> %2, %54 :11
-					%58 i8 = load %57 :11
-					%59 ptr = extract #0 %49 :11
-					%60 i64 = extract #1 %49 :11
-					%61 i64 = zext %53 :11
-					%62 bool = lt.u %61, %60 :11
-					check "runtime error: index out of range [%u]%[ with length %d%]" %62, %61, %60 :11
-					%63 ptr = index <i8> %59, %61 :11
-					store %63, %58 :11
-					%64 i64 = add %46, i64(1) :11
-					%65 bool = lt.s %64, i64(4) :11
-					if L7 %65 :11 {
-						continue L6 %64 :11
+			%51 bool = ne %0, ptr(0) :10
+			check "runtime error: invalid memory address or nil pointer dereference" %51 :10
+			%52 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #1 %0 :10
+			%53 ptr = field <{i64, {bool, bool}, bool, bool}> #0 %52 :10
+			%54 i64 = load %53 :10
+			%55 i64 = sub %54, %22 :10
+			%56 i64 = min.s i64(4), %55 :10
+			%57 bool = lt.s i64(0), %56 :10
+			if L5 %57 :10 {
+				loop L6 i64(0) :10 (%58 i64) {
+					%59 bool = ne %0, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %59 :11
+					%60 ptr = field <{{i8, {bool, bool}}, {i64, {bool, bool}, bool, bool}, ptr, slice, ptr, ptr, slice, slice}> #6 %0 :11
+					%61 slice = load %60 :11
+					%62 bool = lt.u %58, i64(4) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %62, %58, i64(4) :11
+					%63 ptr = index <i32> %28, %58 :11
+					%64 i32 = load %63 :11
+					%65 i32 = min.u %64, %16 :11
+					%66 i64 = add %22, %58 :11
+					%67 bool = ne %2, ptr(0) :11
+					check "runtime error: invalid memory address or nil pointer dereference" %67 :11
+					%68 bool = lt.u %66, i64(32) :11
+					check "runtime error: index out of range [%d]%[ with length %d%]" %68, %66, i64(32) :11
+					%69 ptr = index <i8> %2, %66 :11
+					%70 i8 = load %69 :11
+					%71 ptr = extract #0 %61 :11
+					%72 i64 = extract #1 %61 :11
+					%73 i64 = zext %65 :11
+					%74 bool = lt.u %73, %72 :11
+					check "runtime error: index out of range [%u]%[ with length %d%]" %74, %73, %72 :11
+					%75 ptr = index <i8> %71, %73 :11
+					store %75, %70 :11
+					%76 i64 = add %58, i64(1) :11
+					%77 bool = lt.s %76, %56 :11
+					if L7 %77 :11 {
+						continue L6 %76 :11
 					} else {
 						break L5 :11
 					}
@@ -12814,10 +12926,10 @@ func @"(*github.com/weft-gpu/weft/par/internal/radix.sorter[uint8, uint64]).rank
 				}
 				unreachable :11
 			} else {
-				break L5 :5
+				break L5 :10
 			}
-			%66 i64 = add %22, i64(4) :4
-			continue L0 %66 :4
+			%78 i64 = add %22, i64(4) :4
+			continue L0 %78 :4
 		} else {
 			break L0 :4
 		}
