@@ -178,3 +178,18 @@ func TestCountersWrap(t *testing.T) {
 		}
 	})
 }
+
+//weft:kernel
+func timesLowBit(t kernel.Thread, x, out []int) {
+	i := t.Global()
+	out[i] = x[i]&1*24 + int(uint16(x[i])>>15)*1000
+}
+
+// NVIDIA's Vulkan driver gets this wrong if it sees that a factor is one bit.
+func TestProductOfALowBit(t *testing.T) {
+	each(t, func(r *trial) {
+		out := zeros[int](r, 5)
+		launchTimesLowBit(r.s, weft.Over(5), upload(r, []int{0, 1, 2, 1<<32 + 1<<15, -1}), out)
+		expect(r, "out", out, 0, 24, 0, 1000, 1024)
+	})
+}

@@ -789,22 +789,35 @@ func launchWrappingCounters(s *weft.Stream, config weft.Config, first, turns int
 	c.Launch()
 }
 
+// launchTimesLowBit queues a launch of [timesLowBit] on s.
+func launchTimesLowBit(s *weft.Stream, config weft.Config, x, out weft.Slice[int]) {
+	c := weftimpl.Begin(s, config, weft_timesLowBit)
+	weftimpl.Slice(c, x)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		x := weftimpl.View(x)
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { timesLowBit(t, x, out) })
+	}
+	c.Launch()
+}
+
 var (
 	weft_handOn             = weftTestUnit.Kernel("handOn", 122, 127)
 	weft_locked             = weftTestUnit.Kernel("locked", 127, 167)
-	weft_treeSum            = weftTestUnit.Kernel("treeSum", 128, 255)
-	weft_transposeTiles     = weftTestUnit.Kernel("transposeTiles", 128, 251)
-	weft_sharedKinds        = weftTestUnit.Kernel("sharedKinds", 128, 190, 192, 193, 218, 221, 241, 247, 249)
+	weft_treeSum            = weftTestUnit.Kernel("treeSum", 128, 256)
+	weft_transposeTiles     = weftTestUnit.Kernel("transposeTiles", 128, 252)
+	weft_sharedKinds        = weftTestUnit.Kernel("sharedKinds", 128, 190, 192, 193, 218, 221, 241, 248, 250)
 	weft_relax              = weftTestUnit.Kernel("relax", 128, 205)
-	weft_vote               = weftTestUnit.Kernel("vote", 128, 200, 259, 260)
-	weft_reconverge         = weftTestUnit.Kernel("reconverge", 128, 168, 202, 247, 248, 249)
+	weft_vote               = weftTestUnit.Kernel("vote", 128, 200, 260, 261)
+	weft_reconverge         = weftTestUnit.Kernel("reconverge", 128, 168, 202, 248, 249, 250)
 	weft_diverge            = weftTestUnit.Kernel("diverge", 44, 128)
-	weft_control            = weftTestUnit.Kernel("control", 33, 36, 37, 43, 56, 119, 129, 161, 168, 199, 208, 210, 238, 247, 248, 249)
-	weft_functionValues     = weftTestUnit.Kernel("functionValues", 1, 2, 21, 22, 25, 40, 41, 58, 107, 115, 116, 118, 129, 140, 155, 158, 160, 171, 174, 190, 192, 193, 194, 195, 197, 215, 216, 229, 230, 231, 232, 245, 247, 248, 249, 256)
-	weft_composites         = weftTestUnit.Kernel("composites", 3, 7, 13, 14, 15, 31, 42, 120, 130, 141, 155, 172, 176, 181, 190, 192, 193, 196, 198, 233, 235, 240, 242, 247, 249, 250, 257, 262, 264)
+	weft_control            = weftTestUnit.Kernel("control", 33, 36, 37, 43, 56, 119, 129, 161, 168, 199, 208, 210, 238, 248, 249, 250)
+	weft_functionValues     = weftTestUnit.Kernel("functionValues", 1, 2, 21, 22, 25, 40, 41, 58, 107, 115, 116, 118, 129, 140, 155, 158, 160, 171, 174, 190, 192, 193, 194, 195, 197, 215, 216, 229, 230, 231, 232, 246, 248, 249, 250, 257)
+	weft_composites         = weftTestUnit.Kernel("composites", 3, 7, 13, 14, 15, 31, 42, 120, 130, 141, 155, 172, 176, 181, 190, 192, 193, 196, 198, 233, 235, 240, 242, 248, 250, 251, 258, 263, 265)
 	weft_layout             = weftTestUnit.Kernel("layout", 130, 153, 163, 164, 203, 217)
 	weft_locate             = weftTestUnit.Kernel("locate", 132, 166, 191)
-	weft_visit              = weftTestUnit.Kernel("visit", 132, 258)
+	weft_visit              = weftTestUnit.Kernel("visit", 132, 259)
 	weft_relay              = weftTestUnit.Kernel("relay", 132, 206)
 	weft_smooth             = weftTestUnit.Kernel("smooth", 132, 226)
 	weft_packageBits        = weftTestUnit.Kernel("packageBits", 12, 133, 147, 184)
@@ -813,11 +826,11 @@ var (
 	weft_packageMathSpecial = weftTestUnit.Kernel("packageMathSpecial", 133, 143, 188, 227)
 	weft_packageCmplx       = weftTestUnit.Kernel("packageCmplx", 23, 133, 149, 185)
 	weft_otherPackages      = weftTestUnit.Kernel("otherPackages", 124, 133, 150, 152, 182)
-	weft_sequences          = weftTestUnit.Kernel("sequences", 3, 123, 124, 125, 133, 150, 151, 155, 172, 219, 220, 247, 249, 250)
+	weft_sequences          = weftTestUnit.Kernel("sequences", 3, 123, 124, 125, 133, 150, 151, 155, 172, 219, 220, 248, 250, 251)
 	weft_sweep              = weftTestUnit.Kernel("sweep", 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 108, 109, 110, 111, 112, 113, 114, 131, 134, 142, 144, 159, 211, 236, 237)
 	weft_apply              = weftTestUnit.Kernel("apply", 6, 16, 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 108, 110, 131, 134)
 	weft_convertSmall       = weftTestUnit.Kernel("convertSmall", 38, 134, 144, 225)
-	weft_saturate           = weftTestUnit.Kernel("saturate", 58, 135, 213, 214, 244)
+	weft_saturate           = weftTestUnit.Kernel("saturate", 58, 135, 213, 214, 245)
 	weft_fail               = weftTestUnit.Kernel("fail", 24, 48, 49, 50, 52, 121, 126, 136, 148, 172, 192, 198, 234)
 	weft_failInLoop         = weftTestUnit.Kernel("failInLoop", 54, 136)
 	weft_double             = weftTestUnit.Kernel("double", 46, 136)
@@ -825,14 +838,15 @@ var (
 	weft_spin               = weftTestUnit.Kernel("spin", 136, 228)
 	weft_gather             = weftTestUnit.Kernel("gather", 117, 136)
 	weft_report             = weftTestUnit.Kernel("report", 137, 145, 172, 207)
-	weft_packageTables      = weftTestUnit.Kernel("packageTables", 4, 5, 28, 32, 47, 49, 50, 57, 121, 126, 138, 146, 162, 165, 173, 175, 179, 189, 192, 193, 209, 229, 239, 243, 247, 249, 250)
+	weft_packageTables      = weftTestUnit.Kernel("packageTables", 4, 5, 28, 32, 47, 49, 50, 57, 121, 126, 138, 146, 162, 165, 173, 175, 179, 189, 192, 193, 209, 229, 239, 243, 248, 250, 251)
 	weft_oneTable           = weftTestUnit.Kernel("oneTable", 57, 138, 162, 165, 177, 243)
-	weft_traps              = weftTestUnit.Kernel("traps", 139, 252, 253, 254)
+	weft_traps              = weftTestUnit.Kernel("traps", 139, 253, 254, 255)
 	weft_measure            = weftTestUnit.Kernel("measure", 139, 154, 170, 224)
 	weft_countFar           = weftTestUnit.Kernel("countFar", 39, 139)
-	weft_wrappingCounters   = weftTestUnit.Kernel("wrappingCounters", 139, 263)
+	weft_wrappingCounters   = weftTestUnit.Kernel("wrappingCounters", 139, 264)
+	weft_timesLowBit        = weftTestUnit.Kernel("timesLowBit", 139, 244)
 	weft_atomicEdges        = weftTestUnit.Generic("atomicEdges", 0x5040e17908a7b625, 8, 9, 10, 11, 58, 127, 178, 183)
-	weft_contend            = weftTestUnit.Generic("contend", 0xfccfccc573c54c03, 9, 10, 34, 35, 58, 127, 246)
+	weft_contend            = weftTestUnit.Generic("contend", 0xfccfccc573c54c03, 9, 10, 34, 35, 58, 127, 247)
 	weft_markBits           = weftTestUnit.Generic("markBits", 0xb4a8192f3fa524f7, 9, 127, 169)
 	weft_orders             = weftTestUnit.Generic("orders", 0x6b0c1cc8a30e8549, 9, 10, 17, 18, 58, 127, 180)
 	weft_shuffle            = weftTestUnit.Generic("shuffle", 0xe29769124f2cbefd, 58, 128, 155, 174, 200, 222, 223)
@@ -1100,6 +1114,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "block_test.go", Name: "tally", Key: "github.com/weft-gpu/weft/internal/conformance.tally", Hash: 0xded30f26111341e0},
 		{File: "data_test.go", Name: "texts", Key: "github.com/weft-gpu/weft/internal/conformance.texts", Hash: 0x6458a71d3a364637},
 		{File: "table_test.go", Name: "theFirstLink", Key: "github.com/weft-gpu/weft/internal/conformance.theFirstLink", Hash: 0xc408523d09908a05},
+		{File: "traps_test.go", Name: "timesLowBit", Key: "github.com/weft-gpu/weft/internal/conformance.timesLowBit", Hash: 0x8f242923c56b3f8b},
 		{File: "numbers_test.go", Name: "toIntegers", Key: "github.com/weft-gpu/weft/internal/conformance.toIntegers", Hash: 0x66d0fd81fceca8fb},
 		{File: "control_test.go", Name: "total", Key: "github.com/weft-gpu/weft/internal/conformance.total", Hash: 0xf4249809cb4614c1},
 		{File: "atomic_test.go", Name: "totals", Hash: 0xdaeaf773e6911d47},
@@ -1134,17 +1149,17 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{Name: "atomicEdges[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{8, 9, 10, 11, 58, 127, 178, 183}},
 		{Name: "complexes[complex128]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex128", Shape: 0x97ddbd69ca934b49, Decls: []int{29, 30, 135}},
 		{Name: "complexes[complex64]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex64", Shape: 0xeb0c128c364597ba, Decls: []int{29, 30, 135}},
-		{Name: "contend[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 34, 35, 58, 127, 246}},
-		{Name: "contend[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{9, 10, 34, 35, 58, 127, 246}},
-		{Name: "contend[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{9, 10, 34, 35, 58, 127, 246}},
-		{Name: "contend[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 34, 35, 58, 127, 246}},
+		{Name: "contend[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
+		{Name: "contend[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
+		{Name: "contend[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
+		{Name: "contend[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
 		{Name: "divide[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{45, 135, 155}},
 		{Name: "divide[int64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int64", Shape: 0x01084a6e050bb0cd, Decls: []int{45, 135, 155}},
 		{Name: "divide[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{45, 135, 155}},
 		{Name: "divide[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{45, 135, 155}},
 		{Name: "farApart[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{55, 139, 155}},
 		{Name: "farApart[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{55, 139, 155}},
-		{Name: "integers[conformance.weekday]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "github.com/weft-gpu/weft/internal/conformance.weekday", Shape: 0x394ff4e70b495541, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174, 261}},
+		{Name: "integers[conformance.weekday]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "github.com/weft-gpu/weft/internal/conformance.weekday", Shape: 0x394ff4e70b495541, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174, 262}},
 		{Name: "integers[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
 		{Name: "integers[int16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int16", Shape: 0x3cbc616e2698e3be, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
 		{Name: "integers[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
@@ -1329,6 +1344,8 @@ kernel @"smooth" ("taps" const i64, "gain" const f32, "clamp" const bool, "in" [
 kernel @"spin" ("setter" i64, "index" i64, "flags" []i32) @"github.com/weft-gpu/weft/internal/conformance.spin$kernel"
 
 kernel @"sweep" ("f" i32, "plan.edges" []f32, "plan.each" i32, "plan.crowded" bool, "plan.normal" bool, "worst" []i64) @"github.com/weft-gpu/weft/internal/conformance.sweep$kernel"
+
+kernel @"timesLowBit" ("x" []i64, "out" []i64) @"github.com/weft-gpu/weft/internal/conformance.timesLowBit$kernel"
 
 kernel @"transposeTiles" ("width" i64, "height" i64, "in" []f32, "out" []f32) @"github.com/weft-gpu/weft/internal/conformance.transposeTiles$kernel" synchronizes cooperative "shared memory"
 
@@ -15379,6 +15396,36 @@ func @"github.com/weft-gpu/weft/internal/conformance.texts" (%0 i64) (i32) decl 
 func @"github.com/weft-gpu/weft/internal/conformance.theFirstLink" (%0 ptr) (ptr) decl "github.com/weft-gpu/weft/internal/conformance.theFirstLink" {
 	%1 ptr = load %0 :1
 	return %1 :1
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.timesLowBit" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.timesLowBit" {
+	%3 i64 = global.index #0 :2
+	%4 ptr = extract #0 %1 :3
+	%5 i64 = extract #1 %1 :3
+	%6 bool = lt.u %3, %5 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %6, %3, %5 :3
+	%7 ptr = index <i64> %4, %3 :3
+	%8 i64 = load %7 :3
+	%9 i64 = and %8, i64(1) :3
+	%10 i64 = mul %9, i64(24) :3
+	%11 i64 = load %7 :3
+	%12 i16 = trunc %11 :3
+	%13 i16 = shr.u %12, i64(15) :3
+	%14 i64 = zext %13 :3
+	%15 i64 = mul %14, i64(1000) :3
+	%16 i64 = add %10, %15 :3
+	%17 ptr = extract #0 %2 :3
+	%18 i64 = extract #1 %2 :3
+	%19 bool = lt.u %3, %18 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %19, %3, %18 :3
+	%20 ptr = index <i64> %17, %3 :3
+	store %20, %16 :3
+	return :3
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.timesLowBit$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.timesLowBit" {
+	call @"github.com/weft-gpu/weft/internal/conformance.timesLowBit" {}(0), %0, %1
+	return
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.toIntegers[float32]" (%0 f32) ({i8, i8, i16, i16, i32, i32, i64, i64}) decl "github.com/weft-gpu/weft/internal/conformance.toIntegers" {

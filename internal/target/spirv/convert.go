@@ -87,7 +87,7 @@ func (e *emitter) fromHalf(word value) value {
 
 func (e *emitter) toHalf(x value) value {
 	if e.convertsHalves() {
-		return e.bitcast(e.op(opCompositeConstruct, twoHalves, e.exactly(e.op(opFConvert, ir.F16, x)), e.constant(ir.F16, 0)), ir.I32)
+		return e.hidden(e.bitcast(e.op(opCompositeConstruct, twoHalves, e.exactly(e.op(opFConvert, ir.F16, x)), e.constant(ir.F16, 0)), ir.I32))
 	}
 	magnitude := e.magnitude(x)
 	normal := e.ext(glslUMin, e.roundOff(e.plus(magnitude, -halfRebias), halfShift), e.word(halfInfinity))

@@ -213,6 +213,8 @@ func (e *emitter) arithmetic(in *ir.Instr) value {
 		return e.approximate(in.Op, e.computed(x))
 	case x.Type.IsFloat():
 		return e.floating(in)
+	case extractsBit(in):
+		return e.hidden(e.integer(in))
 	}
 	return e.integer(in)
 }

@@ -2,7 +2,6 @@ package spirv
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/weft-gpu/weft/internal/ir"
 )
@@ -54,8 +53,7 @@ func (e *emitter) integer(in *ir.Instr) value {
 	case t == ir.Bool:
 		return e.binary(logicalOps[op], e.scalar(x), e.scalar(y))
 	case (op == ir.OpOr || op == ir.OpXor || op == ir.OpAdd) && maySwapBytes(x, y):
-		// NVIDIA's driver recognises a swap of two bytes, and then computes zero.
-		return e.simpleInteger(op, e.scalar(x), e.add(e.scalar(y), e.resize(e.oneIf(e.never(), ir.I32), register(t))))
+		return e.simpleInteger(op, e.scalar(x), e.hidden(e.scalar(y)))
 	case op <= ir.OpMul || op >= ir.OpAnd && op <= ir.OpXor: // the low bits depend on no others
 		return e.simpleInteger(op, e.scalar(x), e.scalar(y))
 	case op >= ir.OpShl && op <= ir.OpShrU:
@@ -73,30 +71,6 @@ func (e *emitter) integer(in *ir.Instr) value {
 		return e.divide(op, a, b)
 	}
 	return e.simpleInteger(op, a, b)
-}
-
-// maySwapBytes tells whether x and y are parts of one number, which have moved 8 bits each way.
-func maySwapBytes(x, y *ir.Value) bool {
-	first, up := shiftedFrom(x)
-	second, down := shiftedFrom(y)
-	return first == second && (up-down == 16 || down-up == 16)
-}
-
-// shiftedFrom follows masks, changes of width and constant shifts back to their source, and sums the shifts to the left.
-func shiftedFrom(v *ir.Value) (source *ir.Value, shift int64) {
-	for ; ; v = v.Arg(0) {
-		switch op := v.Op(); {
-		case op == ir.OpZExt || op == ir.OpSExt || op == ir.OpTrunc:
-		case op != ir.OpAnd && op != ir.OpMul && op != ir.OpShl && op != ir.OpShrU && op != ir.OpShrS || !v.Arg(1).Const:
-			return v, shift
-		case op == ir.OpMul:
-			shift += int64(bits.TrailingZeros64(uint64(v.Arg(1).Bits)))
-		case op == ir.OpShl:
-			shift += v.Arg(1).Bits
-		case op != ir.OpAnd:
-			shift -= v.Arg(1).Bits
-		}
-	}
 }
 
 // mulHigh builds 64 bits from words, since shading languages have no wider instruction for drivers to be tested with.

@@ -98,6 +98,17 @@ func gather(t kernel.Thread, out []int32) {
 	out[64+t.Lane()] = out[2+t.Lane()]
 }
 
+// abandon has lanes that wait for one that has panicked.
+//
+//weft:kernel
+func abandon(t kernel.Thread, at int, flags []int32) {
+	if t.Lane() == 0 {
+		kernel.AtomicStore(&flags[at], 1)
+	}
+	for kernel.AtomicLoad(&flags[0]) == 0 {
+	}
+}
+
 // anywhere follows a pointer whose space is known only as it runs.
 //
 //weft:kernel

@@ -258,11 +258,6 @@ func (e *emitter) masked(address value) value {
 	return e.add(address, e.resize(e.onlyIf(e.never(), e.rank()), ir.I64))
 }
 
-// never is false, which the driver cannot know.
-func (e *emitter) never() value {
-	return e.with(opIEqual, e.header(ir.I32, unsafe.Offsetof(Header{}.Program)), -1)
-}
-
 // spacesOf lists the spaces of a generic pointer's roots, with global memory last.
 func (e *emitter) spacesOf(roots []*ir.Value) (spaces []opt.Space) {
 	from := func(ops ...ir.Op) bool {

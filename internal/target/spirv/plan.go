@@ -34,7 +34,7 @@ type plan struct {
 	padded bool
 
 	skeleton map[*ir.Instr]bool
-	// awaited has the instructions that a meeting may follow.
+	// awaited has the instructions that a meeting or a spin wait may follow.
 	awaited map[*ir.Instr]bool
 	// blockMachine tells that the whole kernel is a state machine.
 	blockMachine bool
@@ -56,7 +56,7 @@ func newPlan(program *opt.Program, features *Features) *plan {
 	isolateTails(p.f, p.f.Body, func(in *ir.Instr) bool { return meeting[in] })
 	p.roots, p.uses = opt.FindRoots(p.f), make([]int32, p.f.NumValues())
 	p.survey(p.f.Body, nil)
-	p.findAwaited(p.f.Body, meeting, false)
+	p.findAwaited(p.f.Body, enclosing(p.f.Body, func(in *ir.Instr) bool { return p.isMeeting(in) || p.isSpin(in) }), false)
 	p.findSkeleton(p.f.Body, meeting)
 
 	varying := p.findVarying()
@@ -148,13 +148,13 @@ func (p *plan) survey(b *ir.Block, owner *ir.Instr) {
 	}
 }
 
-// findAwaited is told whether a meeting may follow b.
-func (p *plan) findAwaited(b *ir.Block, meeting map[*ir.Instr]bool, follows bool) {
+// findAwaited is told whether a wait may follow b.
+func (p *plan) findAwaited(b *ir.Block, waits map[*ir.Instr]bool, follows bool) {
 	for _, in := range slices.Backward(b.Instrs) {
 		for _, inner := range in.Blocks {
-			p.findAwaited(inner, meeting, follows || in.Op == ir.OpLoop && meeting[in])
+			p.findAwaited(inner, waits, follows || in.Op == ir.OpLoop && waits[in])
 		}
-		if follows = follows || meeting[in]; follows {
+		if follows = follows || waits[in]; follows {
 			p.awaited[in] = true
 		}
 	}

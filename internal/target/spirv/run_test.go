@@ -185,6 +185,15 @@ func TestThreadsCooperate(t *testing.T) {
 	}
 }
 
+func TestAPanicEndsItsSubgroupsWait(t *testing.T) {
+	s := openAs(t, func(f *spirv.Features) { f.FairSubgroups = true })
+	launchAbandon(s, line(1, 4), 1, weft.Make[int32](s, 1))
+	if _, ok := errors.AsType[*weft.KernelPanic](s.Sync()); !ok {
+		t.Errorf("got %v, want a panic", s.Sync())
+	}
+	s.Reset()
+}
+
 // A GPU's products are unrolled, and a software driver's are not.
 func TestUnrolledProductsOfMatrices(t *testing.T) {
 	const n, side = 96, 32

@@ -165,16 +165,23 @@ func (e *emitter) block(b *ir.Block) {
 				own = append(own, in)
 			}
 		}
-		if len(own) > 0 {
-			e.unlessGone(own)
+		if n := e.firstSpin(own); n >= 0 { // a lane that has panicked must say so before the others wait for it
+			e.unlessGone(own[:n])
+			e.barrier(scopeSubgroup, false)
+			own = own[n:]
 		}
+		e.unlessGone(own)
 		e.instruction(next)
 	})
 }
 
+func (e *emitter) firstSpin(run []*ir.Instr) int {
+	return slices.IndexFunc(run, func(in *ir.Instr) bool { return contains(blockOf(in), e.isSpin) })
+}
+
 // between writes code that has no meeting.
 func (e *emitter) between(run []*ir.Instr) {
-	n := slices.IndexFunc(run, func(in *ir.Instr) bool { return contains(blockOf(in), e.isSpin) })
+	n := e.firstSpin(run)
 	if n < 0 {
 		e.instructions(run)
 		return
@@ -186,6 +193,9 @@ func (e *emitter) between(run []*ir.Instr) {
 
 // unlessGone writes code for the threads that are still there.
 func (e *emitter) unlessGone(run []*ir.Instr) {
+	if len(run) == 0 {
+		return
+	}
 	kept := e.outlasting(run, nil)
 	for _, v := range kept {
 		e.clear(e.home(v)...)

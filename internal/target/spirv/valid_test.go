@@ -112,7 +112,7 @@ func TestModulesForGPUs(t *testing.T) {
 		}{
 			"thin":  {cooperate("thin"), map[string]int{"OpGroupNonUniformShuffle ": 1, "MaximallyReconverges": 1}},
 			"part":  {cooperate("part"), map[string]int{"OpGroupNonUniformShuffle ": 1, "OpControlBarrier": 2, "LocalSize 128 1 1": 1}},
-			"queue": {cooperate("queue"), map[string]int{"OpControlBarrier": 0, "OpGroupNonUniformBallot": 1}},
+			"queue": {cooperate("queue"), map[string]int{"OpControlBarrier": 1, "OpGroupNonUniformBallot": 1}},
 			"doubles": {
 				func(s *weft.Stream) { launchDoubles(s, weft.Over(9), weft.Make[exercise[float64]](s, 9)) },
 				map[string]int{"OpFDiv": 1, "DenormPreserve 64": 1},

@@ -79,6 +79,19 @@ func launchGather(s *weft.Stream, config weft.Config, out weft.Slice[int32]) {
 	c.Launch()
 }
 
+// launchAbandon queues a launch of [abandon] on s.
+func launchAbandon(s *weft.Stream, config weft.Config, at int, flags weft.Slice[int32]) {
+	c := weftimpl.Begin(s, config, weft_abandon)
+	weftimpl.Value(c, at)
+	weftimpl.Slice(c, flags)
+	if c.RunsGo() {
+		at := at
+		flags := weftimpl.View(flags)
+		c.Body(func(t kernel.Thread) { abandon(t, at, flags) })
+	}
+	c.Launch()
+}
+
 // launchAnywhere queues a launch of [anywhere] on s.
 func launchAnywhere(s *weft.Stream, config weft.Config, out weft.Slice[int32]) {
 	c := weftimpl.Begin(s, config, weft_anywhere)
@@ -123,15 +136,16 @@ func launchMultiply[T kernel.Float16 | int8, S float32 | int32](s *weft.Stream, 
 }
 
 var (
-	weft_singles  = weftTestUnit.Kernel("singles", 2, 3, 5, 11, 13)
-	weft_doubles  = weftTestUnit.Kernel("doubles", 1, 2, 3, 5, 7, 12)
-	weft_thin     = weftTestUnit.Kernel("thin", 5, 15)
-	weft_part     = weftTestUnit.Kernel("part", 5, 9)
-	weft_queue    = weftTestUnit.Kernel("queue", 5, 10)
-	weft_gather   = weftTestUnit.Kernel("gather", 4, 5)
-	weft_anywhere = weftTestUnit.Kernel("anywhere", 0, 5)
-	weft_stray    = weftTestUnit.Kernel("stray", 5, 14)
-	weft_multiply = weftTestUnit.Generic("multiply", 0xdbe1608601fe46ac, 5, 6, 8)
+	weft_singles  = weftTestUnit.Kernel("singles", 3, 4, 6, 12, 14)
+	weft_doubles  = weftTestUnit.Kernel("doubles", 2, 3, 4, 6, 8, 13)
+	weft_thin     = weftTestUnit.Kernel("thin", 6, 16)
+	weft_part     = weftTestUnit.Kernel("part", 6, 10)
+	weft_queue    = weftTestUnit.Kernel("queue", 6, 11)
+	weft_gather   = weftTestUnit.Kernel("gather", 5, 6)
+	weft_abandon  = weftTestUnit.Kernel("abandon", 0, 6)
+	weft_anywhere = weftTestUnit.Kernel("anywhere", 1, 6)
+	weft_stray    = weftTestUnit.Kernel("stray", 6, 15)
+	weft_multiply = weftTestUnit.Generic("multiply", 0xdbe1608601fe46ac, 6, 7, 9)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -145,6 +159,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 	IR:      weftTestIR,
 	Files:   weftTestFiles,
 	Decls: []weftimpl.Decl{
+		{File: "kernels_test.go", Name: "abandon", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.abandon", Hash: 0xb14f365c613c385f},
 		{File: "kernels_test.go", Name: "anywhere", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.anywhere", Hash: 0xbeda2041e73b788c},
 		{File: "kernels_test.go", Name: "doubles", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.doubles", Hash: 0x324fce99f8d4668e},
 		{File: "kernels_test.go", Name: "exercise", Hash: 0xf4bdf51633f97734},
@@ -163,12 +178,14 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kernels_test.go", Name: "thin", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.thin", Hash: 0x7e09fd45600b11c2},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "multiply[kernel.Float16, float32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "github.com/weft-gpu/weft/kernel.Float16,float32", Shape: 0x46a58b5b0c47ab09, Decls: []int{5, 6, 8}},
-		{Name: "multiply[int8, int32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "int8,int32", Shape: 0xa67e34c89da666da, Decls: []int{5, 6, 8}},
+		{Name: "multiply[kernel.Float16, float32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "github.com/weft-gpu/weft/kernel.Float16,float32", Shape: 0x46a58b5b0c47ab09, Decls: []int{6, 7, 9}},
+		{Name: "multiply[int8, int32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "int8,int32", Shape: 0xa67e34c89da666da, Decls: []int{6, 7, 9}},
 	},
 })
 
 const weftTestIR = `weft-ir 1
+
+kernel @"abandon" ("at" i64, "flags" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.abandon$kernel" cooperative "its block's coordinates"
 
 kernel @"anywhere" ("out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.anywhere$kernel" cooperative "shared memory"
 
@@ -293,6 +310,43 @@ func @"(github.com/weft-gpu/weft/tile.Matrix[int8]).Load" (%0 {slice, i64, i64, 
 	%13 tile[]i8 = tile.load %6, %9, %10, %11, %12, %1, %2, %3, %4, i8(0)
 	%14 {tile[]i8} = make %13
 	return %14
+}
+
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.abandon" (%0 {}, %1 i64, %2 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.abandon" {
+	%3 i64 = lane :2
+	%4 bool = eq %3, i64(0) :2
+	if L0 %4 :2 {
+		%5 ptr = extract #0 %2 :3
+		%6 i64 = extract #1 %2 :3
+		%7 bool = lt.u %1, %6 :3
+		check "runtime error: index out of range [%d]%[ with length %d%]" %7, %1, %6 :3
+		%8 ptr = index <i32> %5, %1 :3
+		call @"github.com/weft-gpu/weft/kernel.AtomicStore[int32]" %8, i32(1) :3
+		break L0 :3
+	} else {
+		break L0 :2
+	}
+	loop L1 :5 () {
+		%9 ptr = extract #0 %2 :5
+		%10 i64 = extract #1 %2 :5
+		%11 bool = lt.u i64(0), %10 :5
+		check "runtime error: index out of range [%d]%[ with length %d%]" %11, i64(0), %10 :5
+		%12 ptr = index <i32> %9, i64(0) :5
+		%13 i32 = call @"github.com/weft-gpu/weft/kernel.AtomicLoad[int32]" %12 :5
+		%14 bool = eq %13, i32(0) :5
+		if L2 %14 :5 {
+			continue L1 :5
+		} else {
+			break L1 :5
+		}
+		unreachable :5
+	}
+	return :5
+}
+
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.abandon$kernel" (%0 i64, %1 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.abandon" {
+	call @"github.com/weft-gpu/weft/internal/target/spirv_test.abandon" {}(0), %0, %1
+	return
 }
 
 func @"github.com/weft-gpu/weft/internal/target/spirv_test.anywhere" (%0 {}, %1 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.anywhere" {
@@ -896,6 +950,13 @@ func @"github.com/weft-gpu/weft/kernel.AtomicLoad[int32]" (%0 ptr) (i32) {
 	check "runtime error: invalid memory address or nil pointer dereference" %1
 	%2 i32 = atomic.load %0, i32(0), i32(1)
 	return %2
+}
+
+func @"github.com/weft-gpu/weft/kernel.AtomicStore[int32]" (%0 ptr, %1 i32) () {
+	%2 bool = ne %0, ptr(0)
+	check "runtime error: invalid memory address or nil pointer dereference" %2
+	atomic.store %0, %1, i32(0), i32(1)
+	return
 }
 
 func @"github.com/weft-gpu/weft/kernel.Atomic[int32]" (%0 ptr, %1 i32, %2 i32) ({ptr, i32, i32}) {
