@@ -109,6 +109,17 @@ func (p *product) multiplyByMatrices(from *ir.Value, depth int) {
 	}
 }
 
+// liesWithin tells whether an access with these operands has its whole tile inside the matrix, and so needs no test for each run.
+func (b *builder) liesWithin(s tileshape.Shape, operands []*ir.Value) *ir.Value {
+	inside := b.f.Bool(true)
+	for axis, side := range s {
+		corner, size := operands[matrixCorner+axis], operands[matrixSize+axis]
+		first, last := b.binary(ir.OpLtU, corner, size), b.binary(ir.OpLtU, b.with(ir.OpAdd, corner, int64(side-1)), size)
+		inside = b.binary(ir.OpAnd, inside, b.binary(ir.OpAnd, first, last))
+	}
+	return inside
+}
+
 // fetch starts the loads of a turn, if that runs, and returns the way to store them in a stage.
 func (p *pipeline) fetch(stage, counter, runs *ir.Value) (store func()) {
 	var stores []func()
@@ -122,7 +133,17 @@ func (p *pipeline) fetch(stage, counter, runs *ir.Value) (store func()) {
 		values := p.branch(runs, types, func(label *ir.Instr, runs bool) {
 			values := p.zeros(types)
 			if runs {
-				w := p.window(x, p.operandsAt(load, counter), l)
+				operands := p.operandsAt(load, counter)
+				w := p.window(x, operands, l)
+				if !p.request.Target.Compact && x.shape.Len()/x.whole >= p.threads {
+					p.when(p.liesWithin(x.shape, operands), func() {
+						var loaded []*ir.Value
+						for _, c := range starts {
+							loaded = append(loaded, p.value(ir.OpLoad, t, w.address(c)))
+						}
+						p.leave(label, loaded...)
+					})
+				}
 				for i, c := range starts {
 					values[i] = w.loadOr(c, values[i])
 				}
