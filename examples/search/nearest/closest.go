@@ -28,11 +28,25 @@ type leaders struct {
 // closest is [Exact] for one neighbour.
 func closest(s *weft.Stream, found weft.Slice[Neighbour], queries, vectors Vectors) {
 	n, depth := queries.Len()*((vectors.Len()+run-1)/run), max(16, 1<<bits.Len(uint(vectors.Dim-1)))
-	q, x := newPolar(s, queries, depth), newPolar(s, vectors, depth)
+	origin := weft.MakeUninit[float32](s, vectors.Dim)
+	launchFindMiddle(s, weft.Over(vectors.Dim), origin, vectors.Data)
+	q, x := newPolar(s, queries, origin, depth), newPolar(s, vectors, origin, depth)
 	l := leadersArgs{weft.MakeUninit[float32](s, n), weft.MakeUninit[float32](s, n), weft.MakeUninit[int32](s, n)}
-	defer free(q, x, l.least, l.second, l.ids)
+	defer free(origin, q, x, l.least, l.second, l.ids)
 	launchFindLeaders(s, weft.Blocks((queries.Len()+run-1)/run), l, q, x, depth)
 	launchMeasureLeaders(s, warpEach(queries.Len()), found, l, q.norms, queries.Data, vectors.Data, vectors.Dim)
+}
+
+// findMiddle averages a sample. Bounds are the tighter the shorter the vectors are, so these are taken from there.
+//
+//weft:kernel
+func findMiddle(t kernel.Thread, middle, vectors []float32) {
+	const samples = 32
+	n, sum := len(vectors)/len(middle), float32(0)
+	for i := range samples {
+		sum += vectors[i*n/samples*len(middle)+t.Global()]
+	}
+	middle[t.Global()] = sum / samples
 }
 
 // polar has vectors as directions and lengths. A direction suits Float16, which is as precise as TF32 and faster.
@@ -41,28 +55,28 @@ type polar struct {
 	lengths, norms []float32
 }
 
-func newPolar(s *weft.Stream, v Vectors, depth int) polarArgs {
+func newPolar(s *weft.Stream, v Vectors, origin weft.Slice[float32], depth int) polarArgs {
 	n := v.Len()
 	p := polarArgs{weft.MakeUninit[kernel.Float16](s, n*depth), weft.MakeUninit[float32](s, n), weft.MakeUninit[float32](s, n)}
-	launchToPolar(s, warpEach(n), p, v.Data, v.Dim, depth)
+	launchToPolar(s, warpEach(n), p, v.Data, origin, v.Dim, depth)
 	return p
 }
 
 func (p polarArgs) Free() { free(p.directions, p.lengths, p.norms) }
 
 //weft:kernel const=dim,depth
-func toPolar(t kernel.Thread, p polar, vectors []float32, dim, depth int) {
+func toPolar(t kernel.Thread, p polar, vectors, origin []float32, dim, depth int) {
 	v := t.Global() / 32
 	if v >= len(p.norms) {
 		return
 	}
 	x := vectors[v*dim:][:dim]
-	norm := shrunkNorm(t, x)
+	norm := shrink(squaredDistance(t, x, origin[:dim]), dim)
 	length := kernel.Sqrt(max(norm, 0x1p-120))
 	for i, scale := t.Lane(), 1/length; i < depth; i += 32 {
 		var element float32
 		if i < dim {
-			element = x[i] * scale
+			element = (x[i] - origin[i]) * scale
 		}
 		p.directions[v*depth+i] = kernel.ToFloat16(element)
 	}

@@ -111,14 +111,16 @@ func blankKeys(s *weft.Stream, n, k int) weft.Slice[uint64] {
 	return keys
 }
 
-// shrunkNorm is |x|² less x's share of the error in a bound. A term of the product is off by under 2⁻⁹ in TF32,
+// shrink takes from |x|² x's share of the error in a bound. A term of the product is off by under 2⁻⁹ in TF32,
 // each addition adds a little, and 2|q||x| ≤ |q|² + |x|².
+func shrink(norm float32, dim int) float32 { return norm * (1 - 0x1p-9 - float32(dim+8)*0x1p-21) }
+
 func shrunkNorm(t kernel.Thread, x []float32) float32 {
 	var sum float32
 	for i := t.Lane(); i < len(x); i += 32 {
 		sum += x[i] * x[i]
 	}
-	return kernel.WarpSum(t, sum) * (1 - 0x1p-9 - float32(len(x)+8)*0x1p-21)
+	return shrink(kernel.WarpSum(t, sum), len(x))
 }
 
 func squaredDistance(t kernel.Thread, a, b []float32) float32 {

@@ -34,13 +34,27 @@ type searchArgs struct {
 	dim     int
 }
 
+// launchFindMiddle queues a launch of [findMiddle] on s.
+func launchFindMiddle(s *weft.Stream, config weft.Config, middle, vectors weft.Slice[float32]) {
+	c := weftimpl.Begin(s, config, weft_findMiddle)
+	weftimpl.Slice(c, middle)
+	weftimpl.Slice(c, vectors)
+	if c.RunsGo() {
+		middle := weftimpl.View(middle)
+		vectors := weftimpl.View(vectors)
+		c.Body(func(t kernel.Thread) { findMiddle(t, middle, vectors) })
+	}
+	c.Launch()
+}
+
 // launchToPolar queues a launch of [toPolar] on s.
-func launchToPolar(s *weft.Stream, config weft.Config, p polarArgs, vectors weft.Slice[float32], dim, depth int) {
+func launchToPolar(s *weft.Stream, config weft.Config, p polarArgs, vectors, origin weft.Slice[float32], dim, depth int) {
 	c := weftimpl.Begin(s, config, weft_toPolar)
 	weftimpl.Slice(c, p.directions)
 	weftimpl.Slice(c, p.lengths)
 	weftimpl.Slice(c, p.norms)
 	weftimpl.Slice(c, vectors)
+	weftimpl.Slice(c, origin)
 	weftimpl.Value(c, dim)
 	weftimpl.Value(c, depth)
 	if c.RunsGo() {
@@ -49,9 +63,10 @@ func launchToPolar(s *weft.Stream, config weft.Config, p polarArgs, vectors weft
 		pView.lengths = weftimpl.View(p.lengths)
 		pView.norms = weftimpl.View(p.norms)
 		vectors := weftimpl.View(vectors)
+		origin := weftimpl.View(origin)
 		dim := dim
 		depth := depth
-		c.Body(func(t kernel.Thread) { toPolar(t, pView, vectors, dim, depth) })
+		c.Body(func(t kernel.Thread) { toPolar(t, pView, vectors, origin, dim, depth) })
 	}
 	c.Launch()
 }
@@ -367,23 +382,24 @@ func launchCopyRows(s *weft.Stream, config weft.Config, dst, src weft.Slice[floa
 }
 
 var (
-	weft_toPolar        = weftUnit.Kernel("toPolar", 10, 11, 35, 44, 50)
-	weft_findLeaders    = weftUnit.Kernel("findLeaders", 8, 10, 15, 19, 23, 26, 27, 28, 35, 36)
-	weft_measureLeaders = weftUnit.Kernel("measureLeaders", 0, 1, 10, 11, 17, 18, 19, 20, 23, 24, 26, 28, 29, 31, 36, 47)
-	weft_shrinkNorms    = weftUnit.Kernel("shrinkNorms", 11, 43, 44)
-	weft_blank          = weftUnit.Kernel("blank", 3, 11, 18, 24)
-	weft_order          = weftUnit.Kernel("order", 0, 1, 11, 18, 31, 32)
-	weft_siftRows       = weftUnit.Kernel("siftRows", 0, 1, 11, 14, 18, 19, 21, 23, 24, 31, 33, 37, 38, 40, 41, 42, 44, 46, 47)
-	weft_placeRows      = weftUnit.Kernel("placeRows", 12, 25, 34)
-	weft_multiply       = weftUnit.Kernel("multiply", 16, 30, 48, 49)
-	weft_siftLists      = weftUnit.Kernel("siftLists", 0, 1, 11, 12, 14, 18, 19, 21, 23, 24, 31, 33, 37, 38, 40, 41, 42, 44, 45, 47)
-	weft_draw           = weftUnit.Kernel("draw", 6, 13, 22)
-	weft_approach       = weftUnit.Kernel("approach", 2, 11, 13, 47)
-	weft_share          = weftUnit.Kernel("share", 13, 39)
-	weft_clearUsed      = weftUnit.Kernel("clearUsed", 4, 13)
-	weft_enumerate      = weftUnit.Kernel("enumerate", 0, 7, 13)
-	weft_findOffsets    = weftUnit.Kernel("findOffsets", 9, 13, 22)
-	weft_copyRows       = weftUnit.Kernel("copyRows", 5, 13)
+	weft_findMiddle     = weftUnit.Kernel("findMiddle", 9, 11)
+	weft_toPolar        = weftUnit.Kernel("toPolar", 11, 12, 36, 44, 49, 52)
+	weft_findLeaders    = weftUnit.Kernel("findLeaders", 8, 11, 16, 20, 24, 27, 28, 29, 36, 37)
+	weft_measureLeaders = weftUnit.Kernel("measureLeaders", 0, 1, 11, 12, 18, 19, 20, 21, 24, 25, 27, 29, 30, 32, 37, 49)
+	weft_shrinkNorms    = weftUnit.Kernel("shrinkNorms", 12, 44, 45, 46)
+	weft_blank          = weftUnit.Kernel("blank", 3, 12, 19, 25)
+	weft_order          = weftUnit.Kernel("order", 0, 1, 12, 19, 32, 33)
+	weft_siftRows       = weftUnit.Kernel("siftRows", 0, 1, 12, 15, 19, 20, 22, 24, 25, 32, 34, 38, 39, 41, 42, 43, 44, 46, 48, 49)
+	weft_placeRows      = weftUnit.Kernel("placeRows", 13, 26, 35)
+	weft_multiply       = weftUnit.Kernel("multiply", 17, 31, 50, 51)
+	weft_siftLists      = weftUnit.Kernel("siftLists", 0, 1, 12, 13, 15, 19, 20, 22, 24, 25, 32, 34, 38, 39, 41, 42, 43, 44, 46, 47, 49)
+	weft_draw           = weftUnit.Kernel("draw", 6, 14, 23)
+	weft_approach       = weftUnit.Kernel("approach", 2, 12, 14, 49)
+	weft_share          = weftUnit.Kernel("share", 14, 40)
+	weft_clearUsed      = weftUnit.Kernel("clearUsed", 4, 14)
+	weft_enumerate      = weftUnit.Kernel("enumerate", 0, 7, 14)
+	weft_findOffsets    = weftUnit.Kernel("findOffsets", 10, 14, 23)
+	weft_copyRows       = weftUnit.Kernel("copyRows", 5, 14)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -406,6 +422,7 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kmeans.go", Name: "draw", Key: "github.com/weft-gpu/weft/examples/search/nearest.draw", Hash: 0x8fdf6f0714e48385},
 		{File: "kmeans.go", Name: "enumerate", Key: "github.com/weft-gpu/weft/examples/search/nearest.enumerate", Hash: 0xf476cb29d9d9d6a4},
 		{File: "closest.go", Name: "findLeaders", Key: "github.com/weft-gpu/weft/examples/search/nearest.findLeaders", Hash: 0x3c6605b25d73503a},
+		{File: "closest.go", Name: "findMiddle", Key: "github.com/weft-gpu/weft/examples/search/nearest.findMiddle", Hash: 0xeb9dc82360e970af},
 		{File: "kmeans.go", Name: "findOffsets", Key: "github.com/weft-gpu/weft/examples/search/nearest.findOffsets", Hash: 0x93d4c45e46122393},
 		{File: "closest.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "exact.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
@@ -440,14 +457,15 @@ var weftUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "shortlist.go", Name: "shortlist", Hash: 0x88a563bace009c52},
 		{File: "shortlist.go", Name: "shortlist.findWorst", Key: "github.com/weft-gpu/weft/examples/search/nearest.shortlist.findWorst", Hash: 0x3640157db19a5cee},
 		{File: "shortlist.go", Name: "shortlist.sift", Key: "github.com/weft-gpu/weft/examples/search/nearest.shortlist.sift", Hash: 0xe20f68ae100f4e97},
+		{File: "exact.go", Name: "shrink", Key: "github.com/weft-gpu/weft/examples/search/nearest.shrink", Hash: 0xf0025119bcb25489},
 		{File: "exact.go", Name: "shrinkNorms", Key: "github.com/weft-gpu/weft/examples/search/nearest.shrinkNorms", Hash: 0xce22f38bd69a0a36},
-		{File: "exact.go", Name: "shrunkNorm", Key: "github.com/weft-gpu/weft/examples/search/nearest.shrunkNorm", Hash: 0xa9d97bf9a3929dee},
+		{File: "exact.go", Name: "shrunkNorm", Key: "github.com/weft-gpu/weft/examples/search/nearest.shrunkNorm", Hash: 0x935aa941d490d6eb},
 		{File: "ivf.go", Name: "siftLists", Key: "github.com/weft-gpu/weft/examples/search/nearest.siftLists", Hash: 0x383180b8edc230e7},
 		{File: "exact.go", Name: "siftRows", Key: "github.com/weft-gpu/weft/examples/search/nearest.siftRows", Hash: 0xc21cb82118f3fb5f},
 		{File: "exact.go", Name: "squaredDistance", Key: "github.com/weft-gpu/weft/examples/search/nearest.squaredDistance", Hash: 0x2ac199f72a6e078c},
 		{File: "ivf.go", Name: "task", Hash: 0x8a44d7d0043b01ea},
 		{File: "ivf.go", Name: "tileRows", Hash: 0x80ea5bbe25afc514},
-		{File: "closest.go", Name: "toPolar", Key: "github.com/weft-gpu/weft/examples/search/nearest.toPolar", Hash: 0xecb7ee2adac985ee},
+		{File: "closest.go", Name: "toPolar", Key: "github.com/weft-gpu/weft/examples/search/nearest.toPolar", Hash: 0x226e94e03acd0b22},
 	},
 })
 
@@ -467,6 +485,8 @@ kernel @"enumerate" ("labels" []i32, "places" []i32, "nearest" []{i32, f32}) @"g
 
 kernel @"findLeaders" ("l.least" []f32, "l.second" []f32, "l.ids" []i32, "q.directions" []{i16}, "q.lengths" []f32, "q.norms" []f32, "x.directions" []{i16}, "x.lengths" []f32, "x.norms" []f32, "depth" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$kernel" tiled cooperative "its block's coordinates"
 
+kernel @"findMiddle" ("middle" []f32, "vectors" []f32) @"github.com/weft-gpu/weft/examples/search/nearest.findMiddle$kernel"
+
 kernel @"findOffsets" ("offsets" []i64, "labels" []i32) @"github.com/weft-gpu/weft/examples/search/nearest.findOffsets$kernel"
 
 kernel @"measureLeaders" ("found" []{i32, f32}, "l.least" []f32, "l.second" []f32, "l.ids" []i32, "norms" []f32, "queries" []f32, "vectors" []f32, "dim" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.measureLeaders$kernel" synchronizes cooperative "a warp operation"
@@ -485,7 +505,7 @@ kernel @"siftLists" ("s.keys" []i64, "s.queries" []f32, "s.vectors" []f32, "s.k"
 
 kernel @"siftRows" ("s.keys" []i64, "s.queries" []f32, "s.vectors" []f32, "s.k" i64, "s.dim" i64, "bounds" []f32, "left" i64, "right" i64) @"github.com/weft-gpu/weft/examples/search/nearest.siftRows$kernel" synchronizes cooperative "a warp operation"
 
-kernel @"toPolar" ("p.directions" []{i16}, "p.lengths" []f32, "p.norms" []f32, "vectors" []f32, "dim" const i64, "depth" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.toPolar$kernel" synchronizes cooperative "a warp operation"
+kernel @"toPolar" ("p.directions" []{i16}, "p.lengths" []f32, "p.norms" []f32, "vectors" []f32, "origin" []f32, "dim" const i64, "depth" const i64) @"github.com/weft-gpu/weft/examples/search/nearest.toPolar$kernel" synchronizes cooperative "a warp operation"
 
 table @"github.com/weft-gpu/weft/examples/search/nearest.infinity" f64 "000000000000f07f"
 
@@ -1529,6 +1549,57 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.findLeaders$kernel" (%0 
 	return
 }
 
+func @"github.com/weft-gpu/weft/examples/search/nearest.findMiddle" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/examples/search/nearest.findMiddle" {
+	%3 i64 = extract #1 %2 :3
+	%4 i64 = extract #1 %1 :3
+	%5 bool = ne %4, i64(0) :3
+	check "runtime error: integer divide by zero" %5 :3
+	%6 i64 = div.s %3, %4 :3
+	%7 bool = lt.s i64(0), i64(32) :3
+	%8 f32 = if L0 %7 :3 {
+		loop L1 f32(0), i64(0) :4 (%9 f32, %10 i64) {
+			%11 i64 = mul %10, %6 :5
+			%12 i64 = div.s %11, i64(32) :5
+			%13 i64 = extract #1 %1 :5
+			%14 i64 = mul %12, %13 :5
+			%15 i64 = global.index #0 :5
+			%16 i64 = add %14, %15 :5
+			%17 ptr = extract #0 %2 :5
+			%18 i64 = extract #1 %2 :5
+			%19 bool = lt.u %16, %18 :5
+			check "runtime error: index out of range [%d]%[ with length %d%]" %19, %16, %18 :5
+			%20 ptr = index <f32> %17, %16 :5
+			%21 f32 = load %20 :5
+			%22 f32 = fadd %9, %21 :5
+			%23 i64 = add %10, i64(1) :5
+			%24 bool = lt.s %23, i64(32) :5
+			if L2 %24 :5 {
+				continue L1 %22, %23 :5
+			} else {
+				break L0 %22 :5
+			}
+			unreachable :5
+		}
+		unreachable :5
+	} else {
+		break L0 f32(0) :3
+	}
+	%25 i64 = global.index #0 :7
+	%26 f32 = fdiv %8, f32(32) :7
+	%27 ptr = extract #0 %1 :7
+	%28 i64 = extract #1 %1 :7
+	%29 bool = lt.u %25, %28 :7
+	check "runtime error: index out of range [%d]%[ with length %d%]" %29, %25, %28 :7
+	%30 ptr = index <f32> %27, %25 :7
+	store %30, %26 :7
+	return :7
+}
+
+func @"github.com/weft-gpu/weft/examples/search/nearest.findMiddle$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/examples/search/nearest.findMiddle" {
+	call @"github.com/weft-gpu/weft/examples/search/nearest.findMiddle" {}(0), %0, %1
+	return
+}
+
 func @"github.com/weft-gpu/weft/examples/search/nearest.findOffsets" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/examples/search/nearest.findOffsets" {
 	%3 i64 = global.index #0 :2
 	%4 i64 = global.index #0 :2
@@ -2095,6 +2166,15 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.share$kernel" (%0 slice,
 	return
 }
 
+func @"github.com/weft-gpu/weft/examples/search/nearest.shrink" (%0 f32, %1 i64) (f32) decl "github.com/weft-gpu/weft/examples/search/nearest.shrink" {
+	%2 i64 = add %1, i64(8) :1
+	%3 f32 = stof %2 :1
+	%4 f32 = fmul %3, f32(4.7683716e-07) :1
+	%5 f32 = fsub f32(0.9980469), %4 :1
+	%6 f32 = fmul %0, %5 :1
+	return %6 :1
+}
+
 func @"github.com/weft-gpu/weft/examples/search/nearest.shrinkNorms" (%0 {}, %1 slice, %2 slice, %3 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.shrinkNorms" {
 	%4 i64 = global.index #0 :2
 	%5 i64 = div.s %4, i64(32) :2
@@ -2168,12 +2248,8 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.shrunkNorm" (%0 {}, %1 s
 	}
 	%17 f32 = call @"github.com/weft-gpu/weft/kernel.WarpSum[float32]" %0, %3 :6
 	%18 i64 = extract #1 %1 :6
-	%19 i64 = add %18, i64(8) :6
-	%20 f32 = stof %19 :6
-	%21 f32 = fmul %20, f32(4.7683716e-07) :6
-	%22 f32 = fsub f32(0.9980469), %21 :6
-	%23 f32 = fmul %17, %22 :6
-	return %23 :6
+	%19 f32 = call @"github.com/weft-gpu/weft/examples/search/nearest.shrink" %17, %18 :6
+	return %19 :6
 }
 
 func @"github.com/weft-gpu/weft/examples/search/nearest.siftLists" (%0 {}, %1 {slice, slice, slice, i64, i64}, %2 slice, %3 slice, %4 slice, %5 slice, %6 slice, %7 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.siftLists" {
@@ -2412,93 +2488,108 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.squaredDistance" (%0 {},
 	return %26 :6
 }
 
-func @"github.com/weft-gpu/weft/examples/search/nearest.toPolar" (%0 {}, %1 {slice, slice, slice}, %2 slice, %3 i64, %4 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.toPolar" {
-	%5 ptr = var <{slice, slice, slice}> :1
-	store %5, %1 :1
-	%6 i64 = global.index #0 :2
-	%7 i64 = div.s %6, i64(32) :2
-	%8 ptr = field <{slice, slice, slice}> #2 %5 :3
-	%9 slice = load %8 :3
-	%10 i64 = extract #1 %9 :3
-	%11 bool = le.s %10, %7 :3
-	if L0 %11 :3 {
+func @"github.com/weft-gpu/weft/examples/search/nearest.toPolar" (%0 {}, %1 {slice, slice, slice}, %2 slice, %3 slice, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.toPolar" {
+	%6 ptr = var <{slice, slice, slice}> :1
+	store %6, %1 :1
+	%7 i64 = global.index #0 :2
+	%8 i64 = div.s %7, i64(32) :2
+	%9 ptr = field <{slice, slice, slice}> #2 %6 :3
+	%10 slice = load %9 :3
+	%11 i64 = extract #1 %10 :3
+	%12 bool = le.s %11, %8 :3
+	if L0 %12 :3 {
 		return :4
 	} else {
-		%12 i64 = mul %7, %3 :6
-		%13 ptr = extract #0 %2 :6
-		%14 i64 = extract #1 %2 :6
-		%15 i64 = extract #2 %2 :6
-		%16 bool = le.u %12, %14 :6
-		check "runtime error: slice bounds out of range [%d:%[%d%]]" %16, %12, %14 :6
-		%17 ptr = index <f32> %13, %12 :6
-		%18 i64 = sub %14, %12 :6
-		%19 i64 = sub %15, %12 :6
-		%20 slice = make %17, %18, %19 :6
-		%21 ptr = extract #0 %20 :6
-		%22 i64 = extract #1 %20 :6
-		%23 i64 = extract #2 %20 :6
-		%24 bool = le.u %3, %23 :6
-		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %24, %3, %23 :6
-		%25 ptr = index <f32> %21, i64(0) :6
-		%26 slice = make %25, %3, %23 :6
-		%27 f32 = call @"github.com/weft-gpu/weft/examples/search/nearest.shrunkNorm" %0, %26 :7
-		%28 f32 = fmax %27, f32(7.523164e-37) :8
-		%29 f32 = call @"github.com/weft-gpu/weft/kernel.Sqrt" %28 :8
-		%30 i64 = lane :9
-		%31 f32 = fdiv f32(1), %29 :9
-		loop L1 %30 :9 (%32 i64) {
-			%33 bool = lt.s %32, %4 :9
-			if L2 %33 :9 {
-				%34 bool = lt.s %32, %3 :11
-				%35 f32 = if L3 %34 :11 {
-					%36 ptr = extract #0 %26 :12
-					%37 i64 = extract #1 %26 :12
-					%38 bool = lt.u %32, %37 :12
-					check "runtime error: index out of range [%d]%[ with length %d%]" %38, %32, %37 :12
-					%39 ptr = index <f32> %36, %32 :12
-					%40 f32 = load %39 :12
-					%41 f32 = fmul %40, %31 :12
-					break L3 %41 :12
+		%13 i64 = mul %8, %4 :6
+		%14 ptr = extract #0 %2 :6
+		%15 i64 = extract #1 %2 :6
+		%16 i64 = extract #2 %2 :6
+		%17 bool = le.u %13, %15 :6
+		check "runtime error: slice bounds out of range [%d:%[%d%]]" %17, %13, %15 :6
+		%18 ptr = index <f32> %14, %13 :6
+		%19 i64 = sub %15, %13 :6
+		%20 i64 = sub %16, %13 :6
+		%21 slice = make %18, %19, %20 :6
+		%22 ptr = extract #0 %21 :6
+		%23 i64 = extract #1 %21 :6
+		%24 i64 = extract #2 %21 :6
+		%25 bool = le.u %4, %24 :6
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %25, %4, %24 :6
+		%26 ptr = index <f32> %22, i64(0) :6
+		%27 slice = make %26, %4, %24 :6
+		%28 ptr = extract #0 %3 :7
+		%29 i64 = extract #1 %3 :7
+		%30 i64 = extract #2 %3 :7
+		%31 bool = le.u %4, %30 :7
+		check "runtime error: slice bounds out of range [:%d]%[ with capacity %d%]" %31, %4, %30 :7
+		%32 ptr = index <f32> %28, i64(0) :7
+		%33 slice = make %32, %4, %30 :7
+		%34 f32 = call @"github.com/weft-gpu/weft/examples/search/nearest.squaredDistance" %0, %27, %33 :7
+		%35 f32 = call @"github.com/weft-gpu/weft/examples/search/nearest.shrink" %34, %4 :7
+		%36 f32 = fmax %35, f32(7.523164e-37) :8
+		%37 f32 = call @"github.com/weft-gpu/weft/kernel.Sqrt" %36 :8
+		%38 i64 = lane :9
+		%39 f32 = fdiv f32(1), %37 :9
+		loop L1 %38 :9 (%40 i64) {
+			%41 bool = lt.s %40, %5 :9
+			if L2 %41 :9 {
+				%42 bool = lt.s %40, %4 :11
+				%43 f32 = if L3 %42 :11 {
+					%44 ptr = extract #0 %27 :12
+					%45 i64 = extract #1 %27 :12
+					%46 bool = lt.u %40, %45 :12
+					check "runtime error: index out of range [%d]%[ with length %d%]" %46, %40, %45 :12
+					%47 ptr = index <f32> %44, %40 :12
+					%48 f32 = load %47 :12
+					%49 ptr = extract #0 %3 :12
+					%50 i64 = extract #1 %3 :12
+					%51 bool = lt.u %40, %50 :12
+					check "runtime error: index out of range [%d]%[ with length %d%]" %51, %40, %50 :12
+					%52 ptr = index <f32> %49, %40 :12
+					%53 f32 = load %52 :12
+					%54 f32 = fsub %48, %53 :12
+					%55 f32 = fmul %54, %39 :12
+					break L3 %55 :12
 				} else {
 					break L3 f32(0) :11
 				}
-				%42 ptr = field <{slice, slice, slice}> #0 %5 :14
-				%43 slice = load %42 :14
-				%44 i64 = mul %7, %4 :14
-				%45 i64 = add %44, %32 :14
-				%46 {i16} = call @"github.com/weft-gpu/weft/kernel.ToFloat16" %35 :14
-				%47 ptr = extract #0 %43 :14
-				%48 i64 = extract #1 %43 :14
-				%49 bool = lt.u %45, %48 :14
-				check "runtime error: index out of range [%d]%[ with length %d%]" %49, %45, %48 :14
-				%50 ptr = index <{i16}> %47, %45 :14
-				store %50, %46 :14
-				%51 i64 = add %32, i64(32) :9
-				continue L1 %51 :9
+				%56 ptr = field <{slice, slice, slice}> #0 %6 :14
+				%57 slice = load %56 :14
+				%58 i64 = mul %8, %5 :14
+				%59 i64 = add %58, %40 :14
+				%60 {i16} = call @"github.com/weft-gpu/weft/kernel.ToFloat16" %43 :14
+				%61 ptr = extract #0 %57 :14
+				%62 i64 = extract #1 %57 :14
+				%63 bool = lt.u %59, %62 :14
+				check "runtime error: index out of range [%d]%[ with length %d%]" %63, %59, %62 :14
+				%64 ptr = index <{i16}> %61, %59 :14
+				store %64, %60 :14
+				%65 i64 = add %40, i64(32) :9
+				continue L1 %65 :9
 			} else {
 				break L1 :9
 			}
 			unreachable :9
 		}
-		%52 i64 = lane :16
-		%53 bool = eq %52, i64(0) :16
-		if L4 %53 :16 {
-			%54 ptr = field <{slice, slice, slice}> #1 %5 :17
-			%55 slice = load %54 :17
-			%56 ptr = field <{slice, slice, slice}> #2 %5 :17
-			%57 slice = load %56 :17
-			%58 ptr = extract #0 %55 :17
-			%59 i64 = extract #1 %55 :17
-			%60 bool = lt.u %7, %59 :17
-			check "runtime error: index out of range [%d]%[ with length %d%]" %60, %7, %59 :17
-			%61 ptr = index <f32> %58, %7 :17
-			store %61, %29 :17
-			%62 ptr = extract #0 %57 :17
-			%63 i64 = extract #1 %57 :17
-			%64 bool = lt.u %7, %63 :17
-			check "runtime error: index out of range [%d]%[ with length %d%]" %64, %7, %63 :17
-			%65 ptr = index <f32> %62, %7 :17
-			store %65, %27 :17
+		%66 i64 = lane :16
+		%67 bool = eq %66, i64(0) :16
+		if L4 %67 :16 {
+			%68 ptr = field <{slice, slice, slice}> #1 %6 :17
+			%69 slice = load %68 :17
+			%70 ptr = field <{slice, slice, slice}> #2 %6 :17
+			%71 slice = load %70 :17
+			%72 ptr = extract #0 %69 :17
+			%73 i64 = extract #1 %69 :17
+			%74 bool = lt.u %8, %73 :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %74, %8, %73 :17
+			%75 ptr = index <f32> %72, %8 :17
+			store %75, %37 :17
+			%76 ptr = extract #0 %71 :17
+			%77 i64 = extract #1 %71 :17
+			%78 bool = lt.u %8, %77 :17
+			check "runtime error: index out of range [%d]%[ with length %d%]" %78, %8, %77 :17
+			%79 ptr = index <f32> %76, %8 :17
+			store %79, %35 :17
 			break L4 :17
 		} else {
 			break L4 :16
@@ -2508,9 +2599,9 @@ func @"github.com/weft-gpu/weft/examples/search/nearest.toPolar" (%0 {}, %1 {sli
 	unreachable :16
 }
 
-func @"github.com/weft-gpu/weft/examples/search/nearest.toPolar$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 i64, %5 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.toPolar" {
-	%6 {slice, slice, slice} = make %0, %1, %2
-	call @"github.com/weft-gpu/weft/examples/search/nearest.toPolar" {}(0), %6, %3, %4, %5
+func @"github.com/weft-gpu/weft/examples/search/nearest.toPolar$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 slice, %5 i64, %6 i64) () decl "github.com/weft-gpu/weft/examples/search/nearest.toPolar" {
+	%7 {slice, slice, slice} = make %0, %1, %2
+	call @"github.com/weft-gpu/weft/examples/search/nearest.toPolar" {}(0), %7, %3, %4, %5, %6
 	return
 }
 
