@@ -120,7 +120,7 @@ func TestWrongLibrary(t *testing.T) {
 	wantFailure(t, alone(t, "PMI_SIZE=2", "PMI_RANK=0", "WEFT_MPI_LIB="+library), "is Open MPI, and the launcher needs MPICH", "apt install mpich")
 	// Without its launcher, MPI makes a world of one.
 	wantFailure(t, alone(t, "OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_RANK=0", "WEFT_MPI_LIB="+library, "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self",
-		"HOME="+t.TempDir(), "PATH=/usr/bin:/bin"), "the launcher started 2 ranks", "finds 1")
+		"OMPI_MCA_ess_singleton_isolated=1", "HOME="+t.TempDir(), "PATH=/usr/bin:/bin"), "the launcher started 2 ranks", "finds 1")
 }
 
 // namespaceScript runs in network and mount namespaces of its own, with second ones at the other end of a veth pair. mpirun

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/weft-gpu/weft/collective"
+	"github.com/weft-gpu/weft/internal/cudalibs"
+	"github.com/weft-gpu/weft/internal/dynlib"
 	"github.com/weft-gpu/weft/internal/pythontest"
 	"github.com/weft-gpu/weft/internal/ranktest"
 )
@@ -101,7 +103,12 @@ func TestOnStandIns(t *testing.T) {
 		"absent": scene("absent", "WEFT_TIMEOUT=300ms", "(timeout true", "waiting for the other ranks to join"),
 		"killed": scene("killed", "WEFT_TEST_PATIENCE=300ms", "rank 0 stops (timeout true)", "program_test.go:", "collective.AllReduce: timed out"),
 		"lost":   scene("lost", "WEFT_TIMEOUT=1m", "rank 1 stops", "remote process exited: says the stand-in"),
-		"old":    scene("plain", "STANDIN_OLD=1", "unsupported true", "pip install nvidia-nccl-cu12", "needs NCCL 2.23.4 or later"),
+		"old": func(t *testing.T) {
+			if found, _ := cudalibs.Search([]string{"libnccl.so.2"}, func(string) []string { return nil }, func(dynlib.Library, string) error { return nil }); found {
+				t.Skip("this machine's own NCCL would be taken in place of the old one")
+			}
+			scene("plain", "STANDIN_OLD=1", "unsupported true", "pip install nvidia-nccl-cu12", "needs NCCL 2.23.4 or later")(t)
+		},
 	})
 }
 

@@ -26,9 +26,10 @@ func TestMissingGPUIsExplained(t *testing.T) {
 		_, err := weft.OpenNamed("cuda")
 		wantError(t, err, reason)
 		dev, err := weft.Open()
-		if must(t, err); dev.Name() != "cpu" {
-			t.Errorf("Open gives %v, want cpu", dev)
+		if must(t, err); dev.Name() != "cpu" && dev.Name() != "vulkan" {
+			t.Errorf("Open gives %v, want cpu, or a real GPU through Vulkan", dev)
 		}
+		must(t, dev.Close())
 	}
 	cuda.UseDriver(t, "/nonexistent/libcuda.so.1")
 	check(t, "no NVIDIA driver")
