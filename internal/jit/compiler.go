@@ -90,7 +90,7 @@ type variant[T any] struct {
 	tensorMaps tensorMaps
 }
 
-// Prepare returns the code for l and fills in call. It allocates only when it compiles.
+// Prepare returns the code for l and fills in call. It allocates only when it compiles, and once for a variant that sees many shapes.
 func (c *Compiler[T]) Prepare(l *device.Launch, call *Call) (code T, err error) {
 	if last := &call.last; last.Kernel == l.Kernel && last.Grid == l.Grid && last.Block == l.Block && last.Extent == l.Extent &&
 		last.Over == l.Over && bytes.HasPrefix(call.Args[call.Header:], l.Args) {

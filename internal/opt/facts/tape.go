@@ -20,6 +20,8 @@ type Tape struct {
 	spans   []Span
 	fit     Fit
 	played  bool
+	work    int // the steps computed so far
+	memo    *memo
 }
 
 type guard struct {
@@ -67,21 +69,33 @@ func (g *Graph) Tape(outputs []Ref) *Tape {
 	return t
 }
 
-// Play evaluates the tape for l. It allocates nothing, and only reads the inputs if they are the
-// same as last time.
+// Play evaluates the tape for l. It only reads the inputs if they are the same as last time, and
+// allocates nothing but one memo.
 func (t *Tape) Play(l *Launch) Fit {
 	for _, r := range t.inputs {
 		if s := t.nodes[r].read(l); s != t.spans[r] {
 			t.spans[r], t.played = s, false
 		}
 	}
-	if t.played {
-		return t.fit
+	switch {
+	case t.played:
+	case t.memo != nil:
+		t.memo.recall(t)
+	default:
+		t.compute()
+		if t.work += len(t.steps); t.work >= memoAfter {
+			t.memo = &memo{rows: make([]Span, (len(t.inputs)+len(t.outputs))<<memoBits)}
+		}
 	}
+	t.played = true
+	return t.fit
+}
+
+func (t *Tape) compute() {
 	for _, r := range t.steps {
 		t.spans[r] = t.nodes[r].compute(t.spans)
 	}
-	t.fit, t.played = Exact, true
+	t.fit = Exact
 	for _, g := range t.guards {
 		switch holds := t.spans[g.cond].within(yes); {
 		case g.held && !holds:
@@ -90,7 +104,6 @@ func (t *Tape) Play(l *Launch) Fit {
 			t.fit = min(t.fit, Correct)
 		}
 	}
-	return t.fit
 }
 
 // Output returns output i of the last Play.

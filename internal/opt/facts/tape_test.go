@@ -2,6 +2,7 @@ package facts
 
 import (
 	"encoding/binary"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/weft-gpu/weft/internal/ir"
@@ -41,6 +42,25 @@ func TestATapeJudgesOtherLaunches(t *testing.T) {
 		if fit := tape.Play(c.launch); fit != c.fit || tape.Output(0) != 21 {
 			t.Errorf("%s: fit %d and output %d, want %d and 21", c.name, fit, tape.Output(0), c.fit)
 		}
+	}
+}
+
+func TestAMemoChangesNoResult(t *testing.T) {
+	x, y := Slice{0, 4}, Slice{16, 4}
+	g := NewGraph(twoSlices(10, 100, 10, 200, 10))
+	g.Holds(g.Apply(ir.OpLtU, ir.I64, ir.Bool, g.Below(g.Extent(0)), g.Length(x)))
+	g.Holds(g.Within(g.Address(x), Span{Any(ir.Ptr).Lo, Any(ir.Ptr).Hi, 4}))
+	outputs := []Ref{g.Binary(ir.OpMul, g.Length(y), g.Length(x)), g.Length(y)}
+	tape, random := g.Tape(outputs), rand.New(rand.NewPCG(1, 2))
+	for range memoAfter {
+		l := twoSlices(1+random.IntN(8), 4*random.Uint64N(8), random.Uint64N(8), 200, random.Uint64N(4))
+		fresh := g.Tape(outputs)
+		if got, want := tape.Play(l), fresh.Play(l); got != want || tape.Output(0) != fresh.Output(0) || tape.Output(1) != fresh.Output(1) {
+			t.Fatalf("%v: fit %d and output %d, want %d and %d", l, got, tape.Output(0), want, fresh.Output(0))
+		}
+	}
+	if tape.memo == nil {
+		t.Error("the tape has no memo")
 	}
 }
 
