@@ -3,6 +3,7 @@ package conformance
 import (
 	"errors"
 	"math"
+	"math/bits"
 	"testing"
 	"unsafe"
 
@@ -180,16 +181,23 @@ func TestCountersWrap(t *testing.T) {
 }
 
 //weft:kernel
-func timesLowBit(t kernel.Thread, x, out []int) {
+func narrowings(t kernel.Thread, x []int, bytes []int8, halves []int16, large []float32, divisor uint32, out [][7]int) {
 	i := t.Global()
-	out[i] = x[i]&1*24 + int(uint16(x[i])>>15)*1000
+	out[i] = [7]int{
+		x[i] & 1 * 24,
+		int(uint32(bytes[i]) % divisor),
+		int(float64(uint32(halves[i]))),
+		bits.OnesCount32(uint32(uint8(bytes[i]))),
+		int(uint32(uint64(large[i])) + 3),
+		[3]int{x[0] - 13, x[1], x[2]}[x[i]&7%3],
+		int(bits.ReverseBytes16(uint16(halves[i]))),
+	}
 }
 
-// NVIDIA's Vulkan driver gets this wrong if it sees that a factor is one bit.
-func TestProductOfALowBit(t *testing.T) {
-	each(t, func(r *trial) {
-		out := zeros[int](r, 5)
-		launchTimesLowBit(r.s, weft.Over(5), upload(r, []int{0, 1, 2, 1<<32 + 1<<15, -1}), out)
-		expect(r, "out", out, 0, 24, 0, 1000, 1024)
+// NVIDIA's Vulkan driver goes wrong where it sees that a number has few bits.
+func TestNarrowNumbers(t *testing.T) {
+	agree(t, func(r *trial) {
+		launchNarrowings(r.s, weft.Over(4), upload(r, []int{48, 1, 2, 1<<32 + 4}), upload(r, []int8{-16, 5, -128, -1}),
+			upload(r, []int16{-300, 300, -1, 0}), upload(r, []float32{1e12, 5, 0x1.8p32, 3e18}), 7, zeros[[7]int](r, 4))
 	})
 }

@@ -789,74 +789,82 @@ func launchWrappingCounters(s *weft.Stream, config weft.Config, first, turns int
 	c.Launch()
 }
 
-// launchTimesLowBit queues a launch of [timesLowBit] on s.
-func launchTimesLowBit(s *weft.Stream, config weft.Config, x, out weft.Slice[int]) {
-	c := weftimpl.Begin(s, config, weft_timesLowBit)
+// launchNarrowings queues a launch of [narrowings] on s.
+func launchNarrowings(s *weft.Stream, config weft.Config, x weft.Slice[int], bytes weft.Slice[int8], halves weft.Slice[int16], large weft.Slice[float32], divisor uint32, out weft.Slice[[7]int]) {
+	c := weftimpl.Begin(s, config, weft_narrowings)
 	weftimpl.Slice(c, x)
+	weftimpl.Slice(c, bytes)
+	weftimpl.Slice(c, halves)
+	weftimpl.Slice(c, large)
+	weftimpl.Value(c, divisor)
 	weftimpl.Slice(c, out)
 	if c.RunsGo() {
 		x := weftimpl.View(x)
+		bytes := weftimpl.View(bytes)
+		halves := weftimpl.View(halves)
+		large := weftimpl.View(large)
+		divisor := divisor
 		out := weftimpl.View(out)
-		c.Body(func(t kernel.Thread) { timesLowBit(t, x, out) })
+		c.Body(func(t kernel.Thread) { narrowings(t, x, bytes, halves, large, divisor, out) })
 	}
 	c.Launch()
 }
 
 var (
 	weft_handOn             = weftTestUnit.Kernel("handOn", 122, 127)
-	weft_locked             = weftTestUnit.Kernel("locked", 127, 167)
-	weft_treeSum            = weftTestUnit.Kernel("treeSum", 128, 256)
-	weft_transposeTiles     = weftTestUnit.Kernel("transposeTiles", 128, 252)
-	weft_sharedKinds        = weftTestUnit.Kernel("sharedKinds", 128, 190, 192, 193, 218, 221, 241, 248, 250)
-	weft_relax              = weftTestUnit.Kernel("relax", 128, 205)
-	weft_vote               = weftTestUnit.Kernel("vote", 128, 200, 260, 261)
-	weft_reconverge         = weftTestUnit.Kernel("reconverge", 128, 168, 202, 248, 249, 250)
+	weft_locked             = weftTestUnit.Kernel("locked", 127, 168)
+	weft_treeSum            = weftTestUnit.Kernel("treeSum", 128, 257)
+	weft_transposeTiles     = weftTestUnit.Kernel("transposeTiles", 128, 253)
+	weft_sharedKinds        = weftTestUnit.Kernel("sharedKinds", 128, 192, 194, 195, 220, 223, 243, 249, 251)
+	weft_relax              = weftTestUnit.Kernel("relax", 128, 207)
+	weft_vote               = weftTestUnit.Kernel("vote", 128, 202, 261, 262)
+	weft_reconverge         = weftTestUnit.Kernel("reconverge", 128, 169, 204, 249, 250, 251)
 	weft_diverge            = weftTestUnit.Kernel("diverge", 44, 128)
-	weft_control            = weftTestUnit.Kernel("control", 33, 36, 37, 43, 56, 119, 129, 161, 168, 199, 208, 210, 238, 248, 249, 250)
-	weft_functionValues     = weftTestUnit.Kernel("functionValues", 1, 2, 21, 22, 25, 40, 41, 58, 107, 115, 116, 118, 129, 140, 155, 158, 160, 171, 174, 190, 192, 193, 194, 195, 197, 215, 216, 229, 230, 231, 232, 246, 248, 249, 250, 257)
-	weft_composites         = weftTestUnit.Kernel("composites", 3, 7, 13, 14, 15, 31, 42, 120, 130, 141, 155, 172, 176, 181, 190, 192, 193, 196, 198, 233, 235, 240, 242, 248, 250, 251, 258, 263, 265)
-	weft_layout             = weftTestUnit.Kernel("layout", 130, 153, 163, 164, 203, 217)
-	weft_locate             = weftTestUnit.Kernel("locate", 132, 166, 191)
-	weft_visit              = weftTestUnit.Kernel("visit", 132, 259)
-	weft_relay              = weftTestUnit.Kernel("relay", 132, 206)
-	weft_smooth             = weftTestUnit.Kernel("smooth", 132, 226)
-	weft_packageBits        = weftTestUnit.Kernel("packageBits", 12, 133, 147, 184)
-	weft_packageMathExact   = weftTestUnit.Kernel("packageMathExact", 51, 133, 143, 186)
-	weft_packageMathRounded = weftTestUnit.Kernel("packageMathRounded", 133, 143, 187, 212)
-	weft_packageMathSpecial = weftTestUnit.Kernel("packageMathSpecial", 133, 143, 188, 227)
-	weft_packageCmplx       = weftTestUnit.Kernel("packageCmplx", 23, 133, 149, 185)
-	weft_otherPackages      = weftTestUnit.Kernel("otherPackages", 124, 133, 150, 152, 182)
-	weft_sequences          = weftTestUnit.Kernel("sequences", 3, 123, 124, 125, 133, 150, 151, 155, 172, 219, 220, 248, 250, 251)
-	weft_sweep              = weftTestUnit.Kernel("sweep", 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 108, 109, 110, 111, 112, 113, 114, 131, 134, 142, 144, 159, 211, 236, 237)
+	weft_control            = weftTestUnit.Kernel("control", 33, 36, 37, 43, 56, 119, 129, 162, 169, 201, 210, 212, 240, 249, 250, 251)
+	weft_functionValues     = weftTestUnit.Kernel("functionValues", 1, 2, 21, 22, 25, 40, 41, 58, 107, 115, 116, 118, 129, 140, 156, 159, 161, 172, 176, 192, 194, 195, 196, 197, 199, 217, 218, 231, 232, 233, 234, 247, 249, 250, 251, 258)
+	weft_composites         = weftTestUnit.Kernel("composites", 3, 7, 13, 14, 15, 31, 42, 120, 130, 141, 156, 173, 178, 183, 192, 194, 195, 198, 200, 235, 237, 242, 244, 249, 251, 252, 259, 264, 266)
+	weft_layout             = weftTestUnit.Kernel("layout", 130, 154, 164, 165, 205, 219)
+	weft_locate             = weftTestUnit.Kernel("locate", 132, 167, 193)
+	weft_visit              = weftTestUnit.Kernel("visit", 132, 260)
+	weft_relay              = weftTestUnit.Kernel("relay", 132, 208)
+	weft_smooth             = weftTestUnit.Kernel("smooth", 132, 228)
+	weft_packageBits        = weftTestUnit.Kernel("packageBits", 12, 133, 147, 186)
+	weft_packageMathExact   = weftTestUnit.Kernel("packageMathExact", 51, 133, 143, 188)
+	weft_packageMathRounded = weftTestUnit.Kernel("packageMathRounded", 133, 143, 189, 214)
+	weft_packageMathSpecial = weftTestUnit.Kernel("packageMathSpecial", 133, 143, 190, 229)
+	weft_packageCmplx       = weftTestUnit.Kernel("packageCmplx", 23, 133, 150, 187)
+	weft_otherPackages      = weftTestUnit.Kernel("otherPackages", 124, 133, 151, 153, 184)
+	weft_sequences          = weftTestUnit.Kernel("sequences", 3, 123, 124, 125, 133, 151, 152, 156, 173, 221, 222, 249, 251, 252)
+	weft_sweep              = weftTestUnit.Kernel("sweep", 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 108, 109, 110, 111, 112, 113, 114, 131, 134, 142, 144, 160, 213, 238, 239)
 	weft_apply              = weftTestUnit.Kernel("apply", 6, 16, 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 108, 110, 131, 134)
-	weft_convertSmall       = weftTestUnit.Kernel("convertSmall", 38, 134, 144, 225)
-	weft_saturate           = weftTestUnit.Kernel("saturate", 58, 135, 213, 214, 245)
-	weft_fail               = weftTestUnit.Kernel("fail", 24, 48, 49, 50, 52, 121, 126, 136, 148, 172, 192, 198, 234)
+	weft_convertSmall       = weftTestUnit.Kernel("convertSmall", 38, 134, 144, 227)
+	weft_saturate           = weftTestUnit.Kernel("saturate", 58, 135, 215, 216, 246)
+	weft_fail               = weftTestUnit.Kernel("fail", 24, 48, 49, 50, 52, 121, 126, 136, 148, 173, 194, 200, 236)
 	weft_failInLoop         = weftTestUnit.Kernel("failInLoop", 54, 136)
 	weft_double             = weftTestUnit.Kernel("double", 46, 136)
 	weft_failAmongBarriers  = weftTestUnit.Kernel("failAmongBarriers", 53, 136)
-	weft_spin               = weftTestUnit.Kernel("spin", 136, 228)
+	weft_spin               = weftTestUnit.Kernel("spin", 136, 230)
 	weft_gather             = weftTestUnit.Kernel("gather", 117, 136)
-	weft_report             = weftTestUnit.Kernel("report", 137, 145, 172, 207)
-	weft_packageTables      = weftTestUnit.Kernel("packageTables", 4, 5, 28, 32, 47, 49, 50, 57, 121, 126, 138, 146, 162, 165, 173, 175, 179, 189, 192, 193, 209, 229, 239, 243, 248, 250, 251)
-	weft_oneTable           = weftTestUnit.Kernel("oneTable", 57, 138, 162, 165, 177, 243)
-	weft_traps              = weftTestUnit.Kernel("traps", 139, 253, 254, 255)
-	weft_measure            = weftTestUnit.Kernel("measure", 139, 154, 170, 224)
+	weft_report             = weftTestUnit.Kernel("report", 137, 145, 173, 209)
+	weft_packageTables      = weftTestUnit.Kernel("packageTables", 4, 5, 28, 32, 47, 49, 50, 57, 121, 126, 138, 146, 163, 166, 174, 177, 181, 191, 194, 195, 211, 231, 241, 245, 249, 251, 252)
+	weft_oneTable           = weftTestUnit.Kernel("oneTable", 57, 138, 163, 166, 179, 245)
+	weft_traps              = weftTestUnit.Kernel("traps", 139, 254, 255, 256)
+	weft_measure            = weftTestUnit.Kernel("measure", 139, 155, 171, 226)
 	weft_countFar           = weftTestUnit.Kernel("countFar", 39, 139)
-	weft_wrappingCounters   = weftTestUnit.Kernel("wrappingCounters", 139, 264)
-	weft_timesLowBit        = weftTestUnit.Kernel("timesLowBit", 139, 244)
-	weft_atomicEdges        = weftTestUnit.Generic("atomicEdges", 0x5040e17908a7b625, 8, 9, 10, 11, 58, 127, 178, 183)
-	weft_contend            = weftTestUnit.Generic("contend", 0xfccfccc573c54c03, 9, 10, 34, 35, 58, 127, 247)
-	weft_markBits           = weftTestUnit.Generic("markBits", 0xb4a8192f3fa524f7, 9, 127, 169)
-	weft_orders             = weftTestUnit.Generic("orders", 0x6b0c1cc8a30e8549, 9, 10, 17, 18, 58, 127, 180)
-	weft_shuffle            = weftTestUnit.Generic("shuffle", 0xe29769124f2cbefd, 58, 128, 155, 174, 200, 222, 223)
-	weft_reduceRows         = weftTestUnit.Generic("reduceRows", 0xc30e641c4eed0b96, 25, 107, 130, 204)
-	weft_addScaled          = weftTestUnit.Generic("addScaled", 0xfc43752147ca142e, 0, 58, 132, 155, 174)
-	weft_integers           = weftTestUnit.Generic("integers", 0x30589d53b68b4ba1, 26, 27, 58, 135, 155, 156, 157, 174)
-	weft_divide             = weftTestUnit.Generic("divide", 0x32f089e90303ae03, 45, 135, 155)
-	weft_reals              = weftTestUnit.Generic("reals", 0x2020d1d2a2af76aa, 26, 27, 58, 59, 135, 155, 174, 201)
+	weft_wrappingCounters   = weftTestUnit.Kernel("wrappingCounters", 139, 265)
+	weft_narrowings         = weftTestUnit.Kernel("narrowings", 139, 149, 175)
+	weft_atomicEdges        = weftTestUnit.Generic("atomicEdges", 0x5040e17908a7b625, 8, 9, 10, 11, 58, 127, 180, 185)
+	weft_contend            = weftTestUnit.Generic("contend", 0xfccfccc573c54c03, 9, 10, 34, 35, 58, 127, 248)
+	weft_markBits           = weftTestUnit.Generic("markBits", 0xb4a8192f3fa524f7, 9, 127, 170)
+	weft_orders             = weftTestUnit.Generic("orders", 0x6b0c1cc8a30e8549, 9, 10, 17, 18, 58, 127, 182)
+	weft_shuffle            = weftTestUnit.Generic("shuffle", 0xe29769124f2cbefd, 58, 128, 156, 176, 202, 224, 225)
+	weft_reduceRows         = weftTestUnit.Generic("reduceRows", 0xc30e641c4eed0b96, 25, 107, 130, 206)
+	weft_addScaled          = weftTestUnit.Generic("addScaled", 0xfc43752147ca142e, 0, 58, 132, 156, 176)
+	weft_integers           = weftTestUnit.Generic("integers", 0x30589d53b68b4ba1, 26, 27, 58, 135, 156, 157, 158, 176)
+	weft_divide             = weftTestUnit.Generic("divide", 0x32f089e90303ae03, 45, 135, 156)
+	weft_reals              = weftTestUnit.Generic("reals", 0x2020d1d2a2af76aa, 26, 27, 58, 59, 135, 156, 176, 203)
 	weft_complexes          = weftTestUnit.Generic("complexes", 0x85c40fd717cf1491, 29, 30, 135)
-	weft_farApart           = weftTestUnit.Generic("farApart", 0xbe396cb085dafc72, 55, 139, 155)
+	weft_farApart           = weftTestUnit.Generic("farApart", 0xbe396cb085dafc72, 55, 139, 156)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -1019,6 +1027,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "table_test.go", Name: "import math", Hash: 0x822217529ab64108},
 		{File: "library_test.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "panic_test.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
+		{File: "traps_test.go", Name: "import math/bits", Hash: 0xdd120045daa94051},
 		{File: "library_test.go", Name: "import math/cmplx", Hash: 0x8fbfd021934b22e7},
 		{File: "library_test.go", Name: "import slices", Hash: 0x9076364e4301c825},
 		{File: "library_test.go", Name: "import strings", Hash: 0x86c33cd75e37e3d8},
@@ -1044,6 +1053,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "control_test.go", Name: "methods", Key: "github.com/weft-gpu/weft/internal/conformance.methods", Hash: 0x852693d507cd5c58},
 		{File: "data_test.go", Name: "name", Key: "github.com/weft-gpu/weft/internal/conformance.name", Hash: 0x1ffc52806f0ed5b0},
 		{File: "table_test.go", Name: "narrowest", Key: "github.com/weft-gpu/weft/internal/conformance.narrowest", Hash: 0x7a8cb4249f11fc8c},
+		{File: "traps_test.go", Name: "narrowings", Key: "github.com/weft-gpu/weft/internal/conformance.narrowings", Hash: 0x99f7c51437c0234c},
 		{File: "harness_test.go", Name: "number", Hash: 0xe96a78ce50f3e113},
 		{File: "table_test.go", Name: "offset", Hash: 0xd95ccb7b6042dd50},
 		{File: "data_test.go", Name: "offsets", Key: "github.com/weft-gpu/weft/internal/conformance.offsets", Hash: 0xc108509d4a070ce4},
@@ -1114,7 +1124,6 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "block_test.go", Name: "tally", Key: "github.com/weft-gpu/weft/internal/conformance.tally", Hash: 0xded30f26111341e0},
 		{File: "data_test.go", Name: "texts", Key: "github.com/weft-gpu/weft/internal/conformance.texts", Hash: 0x6458a71d3a364637},
 		{File: "table_test.go", Name: "theFirstLink", Key: "github.com/weft-gpu/weft/internal/conformance.theFirstLink", Hash: 0xc408523d09908a05},
-		{File: "traps_test.go", Name: "timesLowBit", Key: "github.com/weft-gpu/weft/internal/conformance.timesLowBit", Hash: 0x8f242923c56b3f8b},
 		{File: "numbers_test.go", Name: "toIntegers", Key: "github.com/weft-gpu/weft/internal/conformance.toIntegers", Hash: 0x66d0fd81fceca8fb},
 		{File: "control_test.go", Name: "total", Key: "github.com/weft-gpu/weft/internal/conformance.total", Hash: 0xf4249809cb4614c1},
 		{File: "atomic_test.go", Name: "totals", Hash: 0xdaeaf773e6911d47},
@@ -1138,50 +1147,50 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "data_test.go", Name: "zeroed", Key: "github.com/weft-gpu/weft/internal/conformance.zeroed", Hash: 0xcf56955f98222e71},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "addScaled[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 58, 132, 155, 174}},
-		{Name: "addScaled[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 58, 132, 155, 174}},
-		{Name: "addScaled[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{0, 58, 132, 155, 174}},
-		{Name: "atomicEdges[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{8, 9, 10, 11, 58, 127, 178, 183}},
-		{Name: "atomicEdges[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{8, 9, 10, 11, 58, 127, 178, 183}},
-		{Name: "atomicEdges[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{8, 9, 10, 11, 58, 127, 178, 183}},
-		{Name: "atomicEdges[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{8, 9, 10, 11, 58, 127, 178, 183}},
-		{Name: "atomicEdges[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{8, 9, 10, 11, 58, 127, 178, 183}},
-		{Name: "atomicEdges[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{8, 9, 10, 11, 58, 127, 178, 183}},
+		{Name: "addScaled[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{0, 58, 132, 156, 176}},
+		{Name: "addScaled[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{0, 58, 132, 156, 176}},
+		{Name: "addScaled[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.addScaled", Definition: 0xfc43752147ca142e, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{0, 58, 132, 156, 176}},
+		{Name: "atomicEdges[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{8, 9, 10, 11, 58, 127, 180, 185}},
+		{Name: "atomicEdges[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{8, 9, 10, 11, 58, 127, 180, 185}},
+		{Name: "atomicEdges[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{8, 9, 10, 11, 58, 127, 180, 185}},
+		{Name: "atomicEdges[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{8, 9, 10, 11, 58, 127, 180, 185}},
+		{Name: "atomicEdges[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{8, 9, 10, 11, 58, 127, 180, 185}},
+		{Name: "atomicEdges[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{8, 9, 10, 11, 58, 127, 180, 185}},
 		{Name: "complexes[complex128]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex128", Shape: 0x97ddbd69ca934b49, Decls: []int{29, 30, 135}},
 		{Name: "complexes[complex64]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex64", Shape: 0xeb0c128c364597ba, Decls: []int{29, 30, 135}},
-		{Name: "contend[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
-		{Name: "contend[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
-		{Name: "contend[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
-		{Name: "contend[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 34, 35, 58, 127, 247}},
-		{Name: "divide[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{45, 135, 155}},
-		{Name: "divide[int64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int64", Shape: 0x01084a6e050bb0cd, Decls: []int{45, 135, 155}},
-		{Name: "divide[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{45, 135, 155}},
-		{Name: "divide[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{45, 135, 155}},
-		{Name: "farApart[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{55, 139, 155}},
-		{Name: "farApart[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{55, 139, 155}},
-		{Name: "integers[conformance.weekday]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "github.com/weft-gpu/weft/internal/conformance.weekday", Shape: 0x394ff4e70b495541, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174, 262}},
-		{Name: "integers[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
-		{Name: "integers[int16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int16", Shape: 0x3cbc616e2698e3be, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
-		{Name: "integers[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
-		{Name: "integers[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
-		{Name: "integers[uint16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint16", Shape: 0x82e0cb8227a809cb, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
-		{Name: "integers[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
-		{Name: "integers[uintptr]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uintptr", Shape: 0xd8d3ac49134ef89a, Decls: []int{26, 27, 58, 135, 155, 156, 157, 174}},
-		{Name: "markBits[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 127, 169}},
-		{Name: "markBits[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{9, 127, 169}},
-		{Name: "orders[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 17, 18, 58, 127, 180}},
-		{Name: "orders[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 17, 18, 58, 127, 180}},
-		{Name: "orders[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{9, 10, 17, 18, 58, 127, 180}},
-		{Name: "reals[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{26, 27, 58, 59, 135, 155, 174, 201}},
-		{Name: "reals[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{26, 27, 58, 59, 135, 155, 174, 201}},
-		{Name: "reduceRows[float32, conformance.adding[float32]]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "float32,github.com/weft-gpu/weft/internal/conformance.adding[float32]", Shape: 0xc74caaef89cef030, Decls: []int{1, 2, 25, 58, 107, 130, 155, 174, 204}},
-		{Name: "reduceRows[conformance.point, conformance.chaining]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "github.com/weft-gpu/weft/internal/conformance.point,github.com/weft-gpu/weft/internal/conformance.chaining", Shape: 0x7322547ed5c58aab, Decls: []int{19, 20, 25, 107, 130, 192, 204}},
-		{Name: "reduceRows[int32, conformance.scaledMax]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "int32,github.com/weft-gpu/weft/internal/conformance.scaledMax", Shape: 0x2c3cea3a3547880b, Decls: []int{25, 107, 130, 204, 215, 216}},
-		{Name: "shuffle[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{58, 128, 155, 174, 200, 222, 223}},
-		{Name: "shuffle[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{58, 128, 155, 174, 200, 222, 223}},
-		{Name: "shuffle[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{58, 128, 155, 174, 200, 222, 223}},
-		{Name: "shuffle[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{58, 128, 155, 174, 200, 222, 223}},
-		{Name: "shuffle[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{58, 128, 155, 174, 200, 222, 223}},
+		{Name: "contend[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 34, 35, 58, 127, 248}},
+		{Name: "contend[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{9, 10, 34, 35, 58, 127, 248}},
+		{Name: "contend[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{9, 10, 34, 35, 58, 127, 248}},
+		{Name: "contend[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 34, 35, 58, 127, 248}},
+		{Name: "divide[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{45, 135, 156}},
+		{Name: "divide[int64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "int64", Shape: 0x01084a6e050bb0cd, Decls: []int{45, 135, 156}},
+		{Name: "divide[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{45, 135, 156}},
+		{Name: "divide[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.divide", Definition: 0x32f089e90303ae03, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{45, 135, 156}},
+		{Name: "farApart[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{55, 139, 156}},
+		{Name: "farApart[uint8]", Generic: "github.com/weft-gpu/weft/internal/conformance.farApart", Definition: 0xbe396cb085dafc72, Types: "uint8", Shape: 0x54ddcbc6099bbb40, Decls: []int{55, 139, 156}},
+		{Name: "integers[conformance.weekday]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "github.com/weft-gpu/weft/internal/conformance.weekday", Shape: 0x394ff4e70b495541, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176, 263}},
+		{Name: "integers[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176}},
+		{Name: "integers[int16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int16", Shape: 0x3cbc616e2698e3be, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176}},
+		{Name: "integers[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176}},
+		{Name: "integers[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176}},
+		{Name: "integers[uint16]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint16", Shape: 0x82e0cb8227a809cb, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176}},
+		{Name: "integers[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176}},
+		{Name: "integers[uintptr]", Generic: "github.com/weft-gpu/weft/internal/conformance.integers", Definition: 0x30589d53b68b4ba1, Types: "uintptr", Shape: 0xd8d3ac49134ef89a, Decls: []int{26, 27, 58, 135, 156, 157, 158, 176}},
+		{Name: "markBits[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 127, 170}},
+		{Name: "markBits[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.markBits", Definition: 0xb4a8192f3fa524f7, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{9, 127, 170}},
+		{Name: "orders[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 17, 18, 58, 127, 182}},
+		{Name: "orders[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{9, 10, 17, 18, 58, 127, 182}},
+		{Name: "orders[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.orders", Definition: 0x6b0c1cc8a30e8549, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{9, 10, 17, 18, 58, 127, 182}},
+		{Name: "reals[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{26, 27, 58, 59, 135, 156, 176, 203}},
+		{Name: "reals[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.reals", Definition: 0x2020d1d2a2af76aa, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{26, 27, 58, 59, 135, 156, 176, 203}},
+		{Name: "reduceRows[float32, conformance.adding[float32]]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "float32,github.com/weft-gpu/weft/internal/conformance.adding[float32]", Shape: 0xc74caaef89cef030, Decls: []int{1, 2, 25, 58, 107, 130, 156, 176, 206}},
+		{Name: "reduceRows[conformance.point, conformance.chaining]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "github.com/weft-gpu/weft/internal/conformance.point,github.com/weft-gpu/weft/internal/conformance.chaining", Shape: 0x7322547ed5c58aab, Decls: []int{19, 20, 25, 107, 130, 194, 206}},
+		{Name: "reduceRows[int32, conformance.scaledMax]", Generic: "github.com/weft-gpu/weft/internal/conformance.reduceRows", Definition: 0xc30e641c4eed0b96, Types: "int32,github.com/weft-gpu/weft/internal/conformance.scaledMax", Shape: 0x2c3cea3a3547880b, Decls: []int{25, 107, 130, 206, 217, 218}},
+		{Name: "shuffle[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{58, 128, 156, 176, 202, 224, 225}},
+		{Name: "shuffle[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{58, 128, 156, 176, 202, 224, 225}},
+		{Name: "shuffle[int]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int", Shape: 0xf5a67cc57a8fe07f, Decls: []int{58, 128, 156, 176, 202, 224, 225}},
+		{Name: "shuffle[int8]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "int8", Shape: 0xf9c9bf8f427d154b, Decls: []int{58, 128, 156, 176, 202, 224, 225}},
+		{Name: "shuffle[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.shuffle", Definition: 0xe29769124f2cbefd, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{58, 128, 156, 176, 202, 224, 225}},
 	},
 })
 
@@ -1283,6 +1292,8 @@ kernel @"markBits[uint64]" ("masks" []i64, "tickets" []i32) @"github.com/weft-gp
 
 kernel @"measure" ("out" [][3]i64) @"github.com/weft-gpu/weft/internal/conformance.measure$kernel"
 
+kernel @"narrowings" ("x" []i64, "bytes" []i8, "halves" []i16, "large" []f32, "divisor" i32, "out" [][7]i64) @"github.com/weft-gpu/weft/internal/conformance.narrowings$kernel"
+
 kernel @"oneTable" ("out" []i64) @"github.com/weft-gpu/weft/internal/conformance.oneTable$kernel"
 
 kernel @"orders[float32]" ("order" i32, "scope" i32, "cells" []f32, "out" [][6][3]f32) @"github.com/weft-gpu/weft/internal/conformance.orders[float32]$kernel" cooperative "shared memory"
@@ -1344,8 +1355,6 @@ kernel @"smooth" ("taps" const i64, "gain" const f32, "clamp" const bool, "in" [
 kernel @"spin" ("setter" i64, "index" i64, "flags" []i32) @"github.com/weft-gpu/weft/internal/conformance.spin$kernel"
 
 kernel @"sweep" ("f" i32, "plan.edges" []f32, "plan.each" i32, "plan.crowded" bool, "plan.normal" bool, "worst" []i64) @"github.com/weft-gpu/weft/internal/conformance.sweep$kernel"
-
-kernel @"timesLowBit" ("x" []i64, "out" []i64) @"github.com/weft-gpu/weft/internal/conformance.timesLowBit$kernel"
 
 kernel @"transposeTiles" ("width" i64, "height" i64, "in" []f32, "out" []f32) @"github.com/weft-gpu/weft/internal/conformance.transposeTiles$kernel" synchronizes cooperative "shared memory"
 
@@ -10508,6 +10517,119 @@ func @"github.com/weft-gpu/weft/internal/conformance.name" (%0 i64) ({i64, i64})
 	unreachable :10
 }
 
+func @"github.com/weft-gpu/weft/internal/conformance.narrowings" (%0 {}, %1 slice, %2 slice, %3 slice, %4 slice, %5 i32, %6 slice) () decl "github.com/weft-gpu/weft/internal/conformance.narrowings" {
+	%7 ptr = var <[3]i64> :9
+	%8 i64 = global.index #0 :2
+	%9 ptr = var <[7]i64> :3
+	%10 ptr = index <i64> %9, i64(0) :3
+	%11 ptr = extract #0 %1 :4
+	%12 i64 = extract #1 %1 :4
+	%13 bool = lt.u %8, %12 :4
+	check "runtime error: index out of range [%d]%[ with length %d%]" %13, %8, %12 :4
+	%14 ptr = index <i64> %11, %8 :4
+	%15 i64 = load %14 :4
+	%16 i64 = and %15, i64(1) :4
+	%17 i64 = mul %16, i64(24) :4
+	store %10, %17 :4
+	%18 ptr = index <i64> %9, i64(1) :4
+	%19 ptr = extract #0 %2 :5
+	%20 i64 = extract #1 %2 :5
+	%21 bool = lt.u %8, %20 :5
+	check "runtime error: index out of range [%d]%[ with length %d%]" %21, %8, %20 :5
+	%22 ptr = index <i8> %19, %8 :5
+	%23 i8 = load %22 :5
+	%24 i32 = sext %23 :5
+	%25 bool = ne %5, i32(0) :5
+	check "runtime error: integer divide by zero" %25 :5
+	%26 i32 = rem.u %24, %5 :5
+	%27 i64 = zext %26 :5
+	store %18, %27 :5
+	%28 ptr = index <i64> %9, i64(2) :5
+	%29 ptr = extract #0 %3 :6
+	%30 i64 = extract #1 %3 :6
+	%31 bool = lt.u %8, %30 :6
+	check "runtime error: index out of range [%d]%[ with length %d%]" %31, %8, %30 :6
+	%32 ptr = index <i16> %29, %8 :6
+	%33 i16 = load %32 :6
+	%34 i32 = sext %33 :6
+	%35 f64 = utof %34 :6
+	%36 i64 = ftos %35 :6
+	store %28, %36 :6
+	%37 ptr = index <i64> %9, i64(3) :6
+	%38 i8 = load %22 :7
+	%39 i32 = zext %38 :7
+	%40 i32 = popcount %39 :7
+	%41 i64 = zext %40 :7
+	store %37, %41 :7
+	%42 ptr = index <i64> %9, i64(4) :7
+	%43 ptr = extract #0 %4 :8
+	%44 i64 = extract #1 %4 :8
+	%45 bool = lt.u %8, %44 :8
+	check "runtime error: index out of range [%d]%[ with length %d%]" %45, %8, %44 :8
+	%46 ptr = index <f32> %43, %8 :8
+	%47 f32 = load %46 :8
+	%48 i64 = ftou %47 :8
+	%49 i32 = trunc %48 :8
+	%50 i32 = add %49, i32(3) :8
+	%51 i64 = zext %50 :8
+	store %42, %51 :8
+	%52 ptr = index <i64> %9, i64(5) :8
+	%53 i64 = load %14 :9
+	%54 i64 = and %53, i64(7) :9
+	%55 i64 = rem.s %54, i64(3) :9
+	%56 ptr = var <[3]i64> :9
+	%57 ptr = index <i64> %56, i64(0) :9
+	%58 ptr = extract #0 %1 :9
+	%59 i64 = extract #1 %1 :9
+	%60 bool = lt.u i64(0), %59 :9
+	check "runtime error: index out of range [%d]%[ with length %d%]" %60, i64(0), %59 :9
+	%61 ptr = index <i64> %58, i64(0) :9
+	%62 i64 = load %61 :9
+	%63 i64 = sub %62, i64(13) :9
+	store %57, %63 :9
+	%64 ptr = index <i64> %56, i64(1) :9
+	%65 ptr = extract #0 %1 :9
+	%66 i64 = extract #1 %1 :9
+	%67 bool = lt.u i64(1), %66 :9
+	check "runtime error: index out of range [%d]%[ with length %d%]" %67, i64(1), %66 :9
+	%68 ptr = index <i64> %65, i64(1) :9
+	%69 i64 = load %68 :9
+	store %64, %69 :9
+	%70 ptr = index <i64> %56, i64(2) :9
+	%71 ptr = extract #0 %1 :9
+	%72 i64 = extract #1 %1 :9
+	%73 bool = lt.u i64(2), %72 :9
+	check "runtime error: index out of range [%d]%[ with length %d%]" %73, i64(2), %72 :9
+	%74 ptr = index <i64> %71, i64(2) :9
+	%75 i64 = load %74 :9
+	store %70, %75 :9
+	%76 [3]i64 = load %56 :9
+	store %7, %76 :9
+	%77 bool = lt.u %55, i64(3) :9
+	check "runtime error: index out of range [%d]%[ with length %d%]" %77, %55, i64(3) :9
+	%78 ptr = index <i64> %7, %55 :9
+	%79 i64 = load %78 :9
+	store %52, %79 :9
+	%80 ptr = index <i64> %9, i64(6) :9
+	%81 i16 = load %32 :10
+	%82 i16 = call @"math/bits.ReverseBytes16" %81 :10
+	%83 i64 = zext %82 :10
+	store %80, %83 :10
+	%84 [7]i64 = load %9 :3
+	%85 ptr = extract #0 %6 :3
+	%86 i64 = extract #1 %6 :3
+	%87 bool = lt.u %8, %86 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %87, %8, %86 :3
+	%88 ptr = index <[7]i64> %85, %8 :3
+	store %88, %84 :3
+	return :3
+}
+
+func @"github.com/weft-gpu/weft/internal/conformance.narrowings$kernel" (%0 slice, %1 slice, %2 slice, %3 slice, %4 i32, %5 slice) () decl "github.com/weft-gpu/weft/internal/conformance.narrowings" {
+	call @"github.com/weft-gpu/weft/internal/conformance.narrowings" {}(0), %0, %1, %2, %3, %4, %5
+	return
+}
+
 func @"github.com/weft-gpu/weft/internal/conformance.oneTable" (%0 ptr, %1 {}, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.oneTable" {
 	%3 ptr = call @"github.com/weft-gpu/weft/internal/conformance.theFirstLink" %0 :1
 	%4 bool = ne %3, ptr(0) :1
@@ -15396,36 +15518,6 @@ func @"github.com/weft-gpu/weft/internal/conformance.texts" (%0 i64) (i32) decl 
 func @"github.com/weft-gpu/weft/internal/conformance.theFirstLink" (%0 ptr) (ptr) decl "github.com/weft-gpu/weft/internal/conformance.theFirstLink" {
 	%1 ptr = load %0 :1
 	return %1 :1
-}
-
-func @"github.com/weft-gpu/weft/internal/conformance.timesLowBit" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/internal/conformance.timesLowBit" {
-	%3 i64 = global.index #0 :2
-	%4 ptr = extract #0 %1 :3
-	%5 i64 = extract #1 %1 :3
-	%6 bool = lt.u %3, %5 :3
-	check "runtime error: index out of range [%d]%[ with length %d%]" %6, %3, %5 :3
-	%7 ptr = index <i64> %4, %3 :3
-	%8 i64 = load %7 :3
-	%9 i64 = and %8, i64(1) :3
-	%10 i64 = mul %9, i64(24) :3
-	%11 i64 = load %7 :3
-	%12 i16 = trunc %11 :3
-	%13 i16 = shr.u %12, i64(15) :3
-	%14 i64 = zext %13 :3
-	%15 i64 = mul %14, i64(1000) :3
-	%16 i64 = add %10, %15 :3
-	%17 ptr = extract #0 %2 :3
-	%18 i64 = extract #1 %2 :3
-	%19 bool = lt.u %3, %18 :3
-	check "runtime error: index out of range [%d]%[ with length %d%]" %19, %3, %18 :3
-	%20 ptr = index <i64> %17, %3 :3
-	store %20, %16 :3
-	return :3
-}
-
-func @"github.com/weft-gpu/weft/internal/conformance.timesLowBit$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.timesLowBit" {
-	call @"github.com/weft-gpu/weft/internal/conformance.timesLowBit" {}(0), %0, %1
-	return
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.toIntegers[float32]" (%0 f32) ({i8, i8, i16, i16, i32, i32, i64, i64}) decl "github.com/weft-gpu/weft/internal/conformance.toIntegers" {

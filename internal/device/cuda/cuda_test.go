@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"runtime/pprof"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ func TestMissingGPUIsExplained(t *testing.T) {
 		_, err := weft.OpenNamed("cuda")
 		wantError(t, err, reason)
 		dev, err := weft.Open()
-		if must(t, err); dev.Name() != "cpu" && dev.Name() != "vulkan" {
+		if must(t, err); dev.Name() != "cpu" && !strings.HasPrefix(dev.Name(), "vulkan") {
 			t.Errorf("Open gives %v, want cpu, or a real GPU through Vulkan", dev)
 		}
 		must(t, dev.Close())

@@ -50,7 +50,8 @@ func (e *emitter) saturate(x value, to *ir.Type, signed bool) value {
 	}
 	high, low := e.binary(opFOrdLessThanEqual, e.power(x.typ, width), x), e.binary(opFOrdLessThanEqual, x, floor)
 	inRange := e.both(e.less(floor, x), e.not(high))
-	return e.choose(high, e.constant(t, 1<<width-1), e.choose(low, e.constant(t, least), e.op(op, t, e.onlyIf(inRange, x))))
+	converted := e.hidden(e.op(op, t, e.onlyIf(inRange, x)))
+	return e.choose(high, e.constant(t, 1<<width-1), e.choose(low, e.constant(t, least), converted))
 }
 
 // convertsHalves reports whether the device's own conversions are sure to be right, and if so enables them.

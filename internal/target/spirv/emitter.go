@@ -19,6 +19,7 @@ type emitter struct {
 	values [][]value    // by ID
 	homes  [][]variable // by ID, for the values that must outlast the code that they dominate
 	floats [3]bool      // the widths that are computed with
+	zero   value        // which the driver cannot see through
 
 	controlState
 	memoryState
@@ -58,6 +59,7 @@ func (e *emitter) kernel() {
 	e.layOutMemory()
 	e.sizeWorkgroup()
 	e.function(e.main, e.program.Func.Name, nil, nil, func([]value) value {
+		e.findZero()
 		e.declareVariables()
 		e.prepareToMeet()
 		e.whole()
@@ -213,7 +215,7 @@ func (e *emitter) arithmetic(in *ir.Instr) value {
 		return e.approximate(in.Op, e.computed(x))
 	case x.Type.IsFloat():
 		return e.floating(in)
-	case extractsBit(in):
+	case narrows(in):
 		return e.hidden(e.integer(in))
 	}
 	return e.integer(in)

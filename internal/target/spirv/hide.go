@@ -1,29 +1,53 @@
 package spirv
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
 
 	"github.com/weft-gpu/weft/internal/ir"
 )
 
-// NVIDIA's driver 580 gets three patterns wrong once it has recognised them, so they are hidden from it:
+// NVIDIA's driver 580 miscompiles some patterns once it has recognised them, so they get a zero that it cannot see through:
 //
-//   - It computes zero for a swap of two bytes.
-//   - It takes the wrong case of (x & 1) * y.
-//   - It drops a conversion to float16 and back.
+//   - numbers of 1, 8 or 16 bits, as in (x & 1) * y, a swap of two bytes, or an unsigned division of what was an int8
+//   - a conversion to float16 and back, and one to 64 bits of which 32 are used
+//   - a remainder of few bits that indexes a variable
+//   - a loop whose counter wraps before it equals its end
 
-// never is false, which the driver cannot know.
-func (e *emitter) never() value {
-	return e.with(opIEqual, e.header(ir.I32, unsafe.Offsetof(Header{}.Program)), -1)
+// findZero must be called at the top of the entry point. A State is aligned.
+func (e *emitter) findZero() {
+	address := e.header(ir.I32, unsafe.Offsetof(Header{}.Fault))
+	e.zero = e.binary(opIMul, e.mask(address, 3), address)
 }
 
-// hidden is the integer x, but the driver cannot know that.
-func (e *emitter) hidden(x value) value { return e.add(x, e.resize(e.oneIf(e.never(), ir.I32), x.typ)) }
+// hidden is the integer x, of which the driver then knows nothing.
+func (e *emitter) hidden(x value) value {
+	if x.typ == ir.I64 {
+		return e.add(x, e.join(e.zero, e.zero))
+	}
+	return e.add(x, e.zero)
+}
 
-// extractsBit tells whether an instruction's result is one bit of its operand.
-func extractsBit(in *ir.Instr) bool {
-	return in.Result().Type.IsInt() && len(in.Args) == 2 && atMost(in.Result()) == 1 && atMost(in.Args[0]) > 1
+func (e *emitter) hiddenMask(x value, bits int64) value {
+	return e.binary(opBitwiseAnd, x, e.hidden(e.constant(x.typ, bits)))
+}
+
+// narrows tells whether an instruction cuts a number down to 1, 8 or 16 bits.
+func narrows(in *ir.Instr) bool {
+	if !in.Result().Type.IsInt() || len(in.Args) != 2 {
+		return false
+	}
+	most := atMost(in.Result())
+	return (most == 1 || most == math.MaxUint8 || most == math.MaxUint16) && most < atMost(in.Args[0])
+}
+
+// isCounter tells whether v is a loop's variable, or the next value of one.
+func isCounter(v *ir.Value) bool {
+	if v.Op() == ir.OpAdd && v.Arg(1).Const {
+		v = v.Arg(0)
+	}
+	return v.Def == nil && !v.Const
 }
 
 // atMost follows masks, changes of width and constant shifts. It takes negative numbers as unsigned.

@@ -33,9 +33,9 @@ func (e *emitter) extended(v *ir.Value, signed bool) value {
 	case v.Const:
 		return e.word(int64(ir.Unsigned(v.Type, v.Bits)))
 	case signed:
-		return e.op(opBitFieldSExtract, ir.I32, e.scalar(v), e.word(0), e.word(int64(v.Type.Bits())))
+		return e.hidden(e.op(opBitFieldSExtract, ir.I32, e.scalar(v), e.word(0), e.word(int64(v.Type.Bits()))))
 	}
-	return e.mask(e.scalar(v), 1<<v.Type.Bits()-1)
+	return e.hiddenMask(e.scalar(v), 1<<v.Type.Bits()-1)
 }
 
 func (e *emitter) simpleInteger(op ir.Op, x, y value) value {
@@ -66,9 +66,13 @@ func (e *emitter) integer(in *ir.Instr) value {
 	case op <= ir.OpMulHiU && x.Type.Size < 4:
 		return e.shr(e.binary(opIMul, a, b), int64(x.Type.Bits()))
 	case op <= ir.OpMulHiU:
-		return e.mulHigh(a, b, signedOps[op])
+		return e.mulHigh(e.hidden(a), b, signedOps[op])
 	case op <= ir.OpRemU:
 		return e.divide(op, a, b)
+	case (op == ir.OpEq || op == ir.OpNe) && isCounter(x):
+		a = e.hiddenMask(a, -1)
+	case (op == ir.OpEq || op == ir.OpNe) && isCounter(y):
+		b = e.hiddenMask(b, -1)
 	}
 	return e.simpleInteger(op, a, b)
 }

@@ -171,7 +171,11 @@ func (e *emitter) memory(in *ir.Instr) {
 	case ir.OpField:
 		e.bind(in, e.plus(e.scalar(in.Args[0]), in.Type.Offsets[in.Int]))
 	case ir.OpIndex:
-		e.bind(in, e.index(e.scalar(in.Args[0]), in.Args[1], in.Type.Size))
+		p := e.index(e.scalar(in.Args[0]), in.Args[1], in.Type.Size)
+		if !in.Args[1].Const && e.roots.Space(in.Args[0]) == opt.Local {
+			p = e.hidden(p)
+		}
+		e.bind(in, p)
 	default:
 		panic("the optimiser has left a " + in.Op.String())
 	}
@@ -255,7 +259,8 @@ func (e *emitter) masked(address value) value {
 	if e.features.MaskedLoads {
 		return address
 	}
-	return e.add(address, e.resize(e.onlyIf(e.never(), e.rank()), ir.I64))
+	never := e.with(opIEqual, e.header(ir.I32, unsafe.Offsetof(Header{}.Program)), -1)
+	return e.add(address, e.resize(e.onlyIf(never, e.rank()), ir.I64))
 }
 
 // spacesOf lists the spaces of a generic pointer's roots, with global memory last.
