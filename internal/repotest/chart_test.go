@@ -30,6 +30,9 @@ var bars = []struct{ label, row string }{
 	{"LU, against cuSOLVER", "LU and Cholesky"},
 	{"training GPT-2, against torch.compile", "tokens a second in training |"},
 	{"decoding Llama 3, against torch.compile", "one sequence in bf16 |"},
+	{"k-means, against PyTorch", "`search`, k-means |"},
+	{"PageRank, against CuPy", "`graph`, PageRank |"},
+	{"14 kernels on Vulkan, against the cuda device", "the 14 kernels, geometric mean |"},
 }
 
 func TestChartShowsTheTables(t *testing.T) {
