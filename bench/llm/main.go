@@ -26,6 +26,9 @@ type options struct {
 	alone, eager                      bool
 }
 
+// largestPage is a multiple of every device's page, in tokens. Sequences cannot share the rest of one.
+const largestPage = 64
+
 func main() {
 	log.SetFlags(0)
 	var o options
@@ -62,6 +65,7 @@ func run(ctx context.Context, out io.Writer, o options) (err error) {
 	defer func() { err = errors.Join(err, dev.Close()) }()
 
 	length := o.prompt + 2*o.steps + o.sequences // the first sequences go on while the last are read
+	length = (length + largestPage - 1) / largestPage * largestPage
 	config := llm.Config{Context: max(o.prefill+1, length), Sequences: o.sequences, CacheTokens: max(o.prefill+1, o.sequences*length)}
 	dense, err := llm.Random(ctx, dev, o.shape, "bf16", seed, config)
 	if err != nil {
