@@ -257,13 +257,33 @@ func TestPythonWordsPanicsAsGoDoes(t *testing.T) {
 	r := rand.New(rand.NewPCG(9, 10))
 	const pool = "some text"
 	var q quiz
-	for range 500 {
-		for format, kind := range map[string]*ir.Type{
-			ir.IndexFault: ir.I64, ir.SliceLowFault: ir.I64, "%u%[ %t%] 100%% é\n%d %d %d %": ir.I64, "<%s>%d": ir.I8, "(%f%Fi)": ir.F32, "(%g%Gi)": ir.F64,
-		} {
-			args := []int64{edgyBits(r, kind), edgyBits(r, kind), edgyBits(r, kind)}
-			q.add(ir.Format(format, args, pool), "expand", format, args, pool)
+	for _, c := range []struct {
+		format string
+		kind   *ir.Type
+	}{
+		{ir.IndexFault, ir.I64}, {ir.SliceLowFault, ir.I64}, {"%u%[ %t%] 100%% é\n%d %d %d %", ir.I64}, {"<%s>%d", ir.I8}, {"(%f%Fi)", ir.F32}, {"(%g%Gi)", ir.F64},
+	} {
+		for range 500 {
+			args := []int64{edgyBits(r, c.kind), edgyBits(r, c.kind), edgyBits(r, c.kind)}
+			q.add(ir.Format(c.format, args, pool), "expand", c.format, args, pool)
 		}
 	}
+	q.check(t)
+}
+
+// The gap between floats changes at each power of two, and the shortest digits depend on it.
+func TestPythonPrintsFloatsAsGoDoes(t *testing.T) {
+	var q quiz
+	add := func(format string, args ...int64) { q.add(ir.Format(format, args, ""), "expand", format, args, "") }
+	for exponent := range int64(1 << 11) {
+		add("%g %g %g", exponent<<52-1, exponent<<52, exponent<<52+1)
+	}
+	for exponent := range int64(1 << 8) {
+		if exponent != 127-12 { // 2⁻¹² is the one tie that Go 1.26 rounds to an odd digit
+			add("%f %f %f", exponent<<23-1, exponent<<23, exponent<<23+1)
+		}
+	}
+	add("%f %f", 0x15ae43fd, 0x15ae43fe)                                         // by way of float64, the first one's digits read back as the second
+	add("%g %g", int64(math.Float64bits(1e23)), int64(math.Float64bits(1e23))+1) // 1e23 lies halfway between them
 	q.check(t)
 }

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal
+from fractions import Fraction
 
-from ._arithmetic import float_bits, float_value, unsigned
+from ._arithmetic import BITS, float_value, unsigned
 
 
 class KernelPanic(RuntimeError):
@@ -58,6 +59,19 @@ def _format_float(kind: str, bits: int) -> str:
     x = float_value(kind, bits)
     if not math.isfinite(x):
         return "NaN" if math.isnan(x) else "+Inf" if x > 0 else "-Inf"
-    forms = (f"{x:.{digits}e}" for digits in range(17))
-    shortest = next(form for form in forms if float_bits(kind, float(form)) == float_bits(kind, x))
-    return f"{Decimal(shortest):f}" if -4 <= int(shortest.partition("e")[2]) < 6 else shortest
+    magnitude = bits & ((1 << (BITS[kind] - 1)) - 1)
+    shortest = _shortest(kind, magnitude) if magnitude else Decimal(0)
+    digits, _, exponent = f"{shortest:e}".partition("e")
+    text = f"{shortest:f}" if -4 <= int(exponent) < 6 else f"{digits}e{int(exponent):+03d}"
+    return "-" + text if math.copysign(1, x) < 0 else text
+
+
+def _shortest(kind: str, bits: int) -> Decimal:
+    """Return the fewest digits that read back as this positive number."""
+    below, x, above = (float_value(kind, bits + step) for step in (-1, 0, 1))
+    low = (Fraction(below) + Fraction(x)) / 2
+    high = (Fraction(x) + Fraction(above)) / 2 if math.isfinite(above) else 2 * Fraction(x) - low
+    # A power of two has twice the room above it, so the nearest digits may miss where the next ones up fit.
+    contexts = (Context(digits, rounding, traps=[]) for digits in range(1, 18) for rounding in (ROUND_HALF_EVEN, ROUND_UP))
+    forms = (context.create_decimal_from_float(x).normalize(context) for context in contexts)
+    return next(form for form in forms if low < Fraction(form) < high or (bits % 2 == 0 and Fraction(form) in (low, high)))
