@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocheckcompilerdirectives
     - nolintlint
     - unconvert
@@ -17,12 +18,19 @@ linters:
   settings:
     errorlint:
       errorf: false # not every cause is meant to be part of an error's API
+    forbidigo:
+      forbid:
+        - pattern: ^rand\.(N|(Int|Uint)\d*[Nn]?|(Norm|Exp)?Float\d+|Perm|Shuffle)$
+          msg: a failure must repeat, so draw from a seeded generator
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets:
       - std-error-handling # unchecked Close, Remove and printing
+    rules:
+      - path-except: _test\.go
+        linters: [forbidigo]
 
 formatters:
   enable:

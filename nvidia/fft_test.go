@@ -75,11 +75,12 @@ func checkFFT[S signal, C spectrum](t *testing.T, dev *weft.Device, epsilon floa
 		isReal := reflect.ValueOf(*new(S)).CanFloat()
 		eachWay(t, dev, func(t *testing.T, s *weft.Stream, run mode) {
 			values, exact := make([]S, batch*size), make([]complex128, batch*size)
+			r := rand.New(rand.NewPCG(1, 2))
 			for i := range values {
 				if v := reflect.ValueOf(&values[i]).Elem(); isReal {
-					v.SetFloat(rand.NormFloat64())
+					v.SetFloat(r.NormFloat64())
 				} else {
-					v.SetComplex(complex(rand.NormFloat64(), rand.NormFloat64()))
+					v.SetComplex(complex(r.NormFloat64(), r.NormFloat64()))
 				}
 				exact[i] = toComplex(values[i])
 			}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/weft-gpu/weft"
@@ -126,11 +127,15 @@ func tolerance[T nvidia.Float]() float64 {
 	return 1e-12
 }
 
+// seeds counts the calls of random, so that operands of one size differ.
+var seeds atomic.Uint64
+
 // random returns n numbers from -1 to 1 on the device, and their exact values.
 func random[T nvidia.Float](s *weft.Stream, n int) (weft.Slice[T], []float64) {
 	values, exact := make([]T, n), make([]float64, n)
+	r := rand.New(rand.NewPCG(1, seeds.Add(1)))
 	for i := range values {
-		values[i] = narrow[T](2*rand.Float64() - 1)
+		values[i] = narrow[T](2*r.Float64() - 1)
 		exact[i] = widen(values[i])
 	}
 	return weft.Upload(s, values), exact

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/weft-gpu/weft"
@@ -124,10 +126,9 @@ func TestHierarchyFindsWhatASearchFinds(t *testing.T) {
 		repeated.faces = append(repeated.faces, one.faces[0])
 		nested.faces = append(nested.faces, face{corners: [3]vec{{size, -1, -1}, {size, 1, -1}, {size, 0, 1}}})
 	}
-	for name, sc := range map[string]*scene{
-		"one": one, "repeated": repeated, "nested": nested, "soup": soup, "still life": stillLife(4),
-	} {
-		nodes, triangles, _ := sc.arrange()
+	scenes := map[string]*scene{"one": one, "repeated": repeated, "nested": nested, "soup": soup, "still life": stillLife(4)}
+	for _, name := range slices.Sorted(maps.Keys(scenes)) {
+		nodes, triangles, _ := scenes[name].arrange()
 		hits := 0
 		for i := range 1000 {
 			r := ray{point(), point().unit()}

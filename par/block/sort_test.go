@@ -26,10 +26,10 @@ func sortRowsByHighByte(t kernel.Thread, x []uint32, rows, room int) {
 
 func TestSort(t *testing.T) {
 	wefttest.Each(t, func(t *testing.T, dev *weft.Device) {
-		s, random := dev.NewStream(), rand.New(rand.NewPCG(1, 2))
+		s := dev.NewStream()
 		for threads, lengths := range map[weft.Dim][]int{{X: 1}: {513}, {X: 7, Y: 5}: {0, 1, 35, 1025}, {X: 256}: {2, 513}} {
 			for _, n := range lengths {
-				want := make([]uint32, 2*n)
+				want, random := make([]uint32, 2*n), rand.New(rand.NewPCG(1, uint64(n)))
 				for i := range want {
 					want[i] = random.Uint32()
 				}

@@ -58,8 +58,9 @@ func (p *problem) check(s *weft.Stream, run product) error {
 			return fmt.Errorf("element %d of c's %d is %v", i-first, p.m*p.n, x)
 		}
 	}
+	places := rand.New(rand.NewPCG(3, 4))
 	for gap, at := p.m*p.n*p.k/work+1, 0; at < p.m*p.n; at += gap {
-		i := min(at+rand.N(gap), p.m*p.n-1)
+		i := min(at+places.IntN(gap), p.m*p.n-1)
 		var want float64
 		for j := range p.k {
 			want += float64(p.hostA[i/p.n*p.k+j].Float32()) * float64(p.hostB[j*p.n+i%p.n].Float32())
