@@ -72,8 +72,7 @@ const anyType = ^uint32(0)
 // error, and no reason to go slowly in the host's memory.
 func (d *Device) startPools() {
 	local := kind{properties: []uint32{deviceLocal}}
-	integrated := d.adapter.general.DeviceType != vk.PhysicalDeviceTypeDiscreteGPU && !d.options.discrete
-	if integrated && len(d.memoryTypes(kind{properties: []uint32{deviceLocal | cached}}, anyType)) > 0 {
+	if !d.isDiscrete() && len(d.memoryTypes(kind{properties: []uint32{deviceLocal | cached}}, anyType)) > 0 {
 		local = kind{[]uint32{deviceLocal | cached}, true}
 	}
 	m := &d.memory

@@ -13,6 +13,9 @@ import (
 // maxRegions is the most rows that a strided copy gives to Vulkan, whose drivers make a command of each.
 const maxRegions = 64
 
+// largeCopy is the size from which a kernel copies within a GPU's memory. NVIDIA's vkCmdCopyBuffer has a fifth of its bandwidth.
+const largeCopy = 4 << 20
+
 // boxIR is dst[z*dstPlane+y*dstRow+x] = src[z*srcPlane+y*srcRow+x], for elements of the type that replaces the verb.
 const boxIR = `weft-ir 1
 
@@ -57,8 +60,11 @@ var boxKernels = sync.OnceValue(func() map[int]*device.Kernel {
 	return kernels
 })
 
-// simplify joins the rows of a strided copy that have no gaps between them, and turns one of many rows into a launch.
+// simplify joins the rows of a strided copy that have no gaps between them. It turns one of many rows, or a large copy, into a launch.
 func (d *Device) simplify(w device.Work) device.Work {
+	if w.Kind == device.Copy && d.copiesFasterByKernel(w.Dst, w.Src) {
+		return boxLaunch(w.Dst, w.Src, device.Box{Width: w.Dst.Size, Rows: 1, Planes: 1}, 4)
+	}
 	if w.Kind != device.CopyBox {
 		return w
 	}
@@ -73,6 +79,16 @@ func (d *Device) simplify(w device.Work) device.Work {
 		w.Box = &b
 		return w
 	}
+	return boxLaunch(w.Dst, w.Src, b, unit)
+}
+
+func (d *Device) copiesFasterByKernel(dst, src device.Memory) bool {
+	return dst.Size >= largeCopy && (dst.Addr|src.Addr|uint64(dst.Size))%4 == 0 && !dst.Overlaps(src) &&
+		dst.Place == device.OnDevice && src.Place == device.OnDevice && d.isDiscrete()
+}
+
+// boxLaunch copies b in elements of unit bytes.
+func boxLaunch(dst, src device.Memory, b device.Box, unit int) device.Work {
 	const threads = 256
 	l := &device.Launch{Kernel: boxKernels()[unit], Over: true, Extent: [3]int{b.Width / unit, b.Rows, b.Planes}, Origin: device.Here()}
 	across := min(1<<bits.Len(uint(l.Extent[0]-1)), device.WarpSize)
@@ -83,7 +99,7 @@ func (d *Device) simplify(w device.Work) device.Work {
 	for axis, side := range l.Block {
 		l.Grid[axis] = (l.Extent[axis] + side - 1) / side
 	}
-	for _, m := range []device.Memory{w.Dst, w.Src} {
+	for _, m := range []device.Memory{dst, src} {
 		l.Args = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(l.Args, m.Addr), uint64(m.Size/unit))
 	}
 	for _, pitch := range []int{b.Dst.Row, b.Dst.Plane, b.Src.Row, b.Src.Plane} {

@@ -155,3 +155,8 @@ func (d *Device) Close() error {
 	d.adapter.returnHandle(d.handle, healthy)
 	return nil
 }
+
+// isDiscrete tells whether the device has memory of its own, or is to be treated so.
+func (d *Device) isDiscrete() bool {
+	return d.adapter.general.DeviceType == vk.PhysicalDeviceTypeDiscreteGPU || d.options.discrete
+}

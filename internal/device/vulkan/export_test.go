@@ -49,3 +49,8 @@ func (d *Device) Submissions() (n int) {
 
 // WaitIdle waits in the driver, and retires nothing.
 func (d *Device) WaitIdle() error { return vk.DeviceWaitIdle(d.handle) }
+
+const LargeCopy = largeCopy
+
+// Programs counts the variants of kernels that have been compiled.
+func (d *Device) Programs() int { return len(d.programs.byID) }

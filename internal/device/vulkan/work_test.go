@@ -105,6 +105,47 @@ func TestStridedCopyOfManyRows(t *testing.T) {
 	wantContents(t, s, column, want)
 }
 
+func TestLargeCopies(t *testing.T) {
+	const size, guard = vulkan.LargeCopy + 4, 16
+	dev, backend := open(t, vulkan.First(t), discrete)
+	s, want := dev.NewStream(), make([]byte, 2*size+3*guard)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(want) // it never fails
+	all := mirror{weft.Upload(s, want), want}
+	for _, c := range []struct {
+		name        string
+		to, from, n int
+		launches    bool
+	}{
+		{"a smaller one", guard, size + guard, size - 8, false},
+		{"an odd length", guard, size + guard, size - 1, false},
+		{"an odd place", guard + 1, size + 2*guard, size, false},
+		{"words", size + guard + 4, 8, size, true},
+		{"vectors", guard, size + 2*guard - 4, size - 4, true},
+		{"overlapping upwards", guard + 64, guard, size, true},
+		{"overlapping downwards", guard, guard + 64, size, true},
+	} {
+		dst, src := all.part(c.to, c.n), all.part(c.from, c.n)
+		weft.Copy(s, dst.Slice, src.Slice)
+		copy(dst.want, src.want)
+		wantContents(t, s, all.Slice, want)
+		if launched := backend.Programs() > 0; launched != c.launches {
+			t.Errorf("%s: a kernel has copied: %v", c.name, launched)
+		}
+	}
+
+	dst, src := all.part(size+guard, size), all.part(4, size)
+	g, err := s.Capture(func(s *weft.Stream) {
+		weft.Clear(s, src.part(0, guard).Slice)
+		weft.Copy(s, dst.Slice, src.Slice)
+	})
+	must(t, err)
+	defer g.Close()
+	g.Launch(s)
+	clear(src.want[:guard])
+	copy(dst.want, src.want)
+	wantContents(t, s, all.Slice, want)
+}
+
 func TestABusyStreamGathersItsWork(t *testing.T) {
 	dev, backend := open(t, vulkan.First(t), discrete)
 	s := dev.NewStream()
