@@ -44,7 +44,7 @@ func TestDifferencesAreFound(t *testing.T) {
 		{"out[i] = h", "out[i] = h + 1", "out[0] is "},
 		{"h := uint64(i)", "h := uint64(i); _ = a[z]", "got no panic"},
 		{"h := uint64(i)", "h := uint64(i); for i == 0 {}", "no result after"},
-		{"h := uint64(i)", "h := uint64(i); go func() { panic(7) }(); select {}", "the process died: panic: 7"},
+		{"h := uint64(i)", "h := uint64(i); go func() { panic(7) }(); select {}", "the process died (exit status 2): panic: 7"},
 		{"h := uint64(i)", "h := uint64(i)", ""},
 	}
 	var k *randkernel.Kernel

@@ -191,8 +191,8 @@ func (w *worker) run(c Case) Result {
 			return r
 		}
 	}
-	process := w.process.Process
-	timer := time.AfterFunc(w.timeout, func() { _ = process.Kill() })
+	process := w.process
+	timer := time.AfterFunc(w.timeout, func() { _ = process.Process.Kill() })
 	fmt.Fprintln(w.indices, c.Index)
 	err := w.results.Decode(&r)
 	inTime := timer.Stop()
@@ -200,7 +200,7 @@ func (w *worker) run(c Case) Result {
 		w.stop()
 	}
 	if err != nil && inTime {
-		r.Mismatch = fmt.Sprintf("the process died: %.2500s", w.log)
+		r.Mismatch = fmt.Sprintf("the process died (%v): %.2500s", process.ProcessState, w.log)
 	} else if err != nil {
 		r.Mismatch = fmt.Sprint("no result after ", w.timeout)
 	}
