@@ -259,6 +259,29 @@ func TestLanesMeetAfterDiverging(t *testing.T) {
 	agree(t, func(r *trial) { launchReconverge(r.s, grid(2, 80), zeros[[2]int](r, 160)) })
 }
 
+// keepArrays reads arrays at indices that only the launch knows, several barriers after it has written them.
+//
+//weft:kernel
+func keepArrays(t kernel.Thread, n int, early [3]int32, out []int32) {
+	i := t.Index().Y*t.BlockDim().X + t.Index().X
+	if i < n { //weft:ignore the others reach no barrier
+		least := kernel.WarpMin(t, int32(i))
+		t.Sync()
+		late := [4]int32{least, int32(i), out[i], 7}
+		t.Sync()
+		out[i] = 1000*early[(n&7)%3] + late[(t.Block().X+n)%4]
+	}
+	out[i]++ // the others do not just return, so Vulkan takes a state machine
+}
+
+func TestArraysOutlastBarriers(t *testing.T) {
+	agree(t, func(r *trial) {
+		for _, n := range []int{48, 41, 34} {
+			launchKeepArrays(r.s, weft.Grid(weft.Dim{X: 1}, weft.Dim{X: 8, Y: 6}), n, [3]int32{3, -5, 11}, zeros[int32](r, 48))
+		}
+	})
+}
+
 //weft:kernel
 func diverge(t kernel.Thread, barriers bool, out []uint32) {
 	switch low := t.Index().X < 16; {

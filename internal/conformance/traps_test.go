@@ -201,3 +201,24 @@ func TestNarrowNumbers(t *testing.T) {
 			upload(r, []int16{-300, 300, -1, 0}), upload(r, []float32{1e12, 5, 0x1.8p32, 3e18}), 7, zeros[[7]int](r, 4))
 	})
 }
+
+// besideConstants has the operations that a compiler may be tempted to answer without looking at x.
+//
+//weft:kernel
+func besideConstants[T float](t kernel.Thread, in []T, out [][5][9]T) {
+	x, zero := in[t.Global()], T(0)
+	with := func(c T) [9]T { return [9]T{x + c, x - c, c - x, x * c, x / c, c / x, min(x, c), max(c, x), T(x*c) + c} }
+	out[t.Global()] = [5][9]T{with(zero), with(-zero), with(1), with(1 / zero), with(x)}
+}
+
+func checkBesideConstants[T float](t *testing.T) {
+	agree(t, func(r *trial) {
+		edges := []T{0, T(math.Copysign(0, -1)), 1, -3, T(math.Inf(1)), T(math.Inf(-1)), T(math.NaN())}
+		launchBesideConstants(r.s, weft.Over(len(edges)), upload(r, edges), zeros[[5][9]T](r, len(edges)))
+	})
+}
+
+func TestFloatsBesideConstants(t *testing.T) {
+	t.Run("float32", checkBesideConstants[float32])
+	t.Run("float64", checkBesideConstants[float64])
+}

@@ -146,9 +146,9 @@ func (w *writer) element(class uint32, t *ir.Type, base uint32, path ...value) v
 	return value{id: w.raw(opAccessChain, w.pointerType(class, w.typeID(t)), append([]uint32{base}, ids(path)...)...)}
 }
 
-func (w *writer) local(typ uint32) uint32 {
+func (w *writer) local(typ uint32, initial ...uint32) uint32 {
 	id := w.id()
-	w.variables.add(opVariable, w.pointerType(classFunction, typ), id, classFunction)
+	w.variables.add(opVariable, append([]uint32{w.pointerType(classFunction, typ), id, classFunction}, initial...)...)
 	return id
 }
 

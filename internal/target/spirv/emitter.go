@@ -60,6 +60,7 @@ func (e *emitter) kernel() {
 	e.sizeWorkgroup()
 	e.function(e.main, e.program.Func.Name, nil, nil, func([]value) value {
 		e.findZero()
+		e.findLaneZero()
 		e.declareVariables()
 		e.prepareToMeet()
 		e.whole()

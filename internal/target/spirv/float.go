@@ -192,8 +192,9 @@ func (e *emitter) neighbour(x, inward value) value {
 
 // quotient is correctly rounded: of two neighbours, it takes the one with the lesser remainder.
 func (e *emitter) quotient(x, y value) value {
-	if e.features.ExactDivision {
-		return e.exactly(e.binary(opFDiv, x, y))
+	if e.features.ExactDivision { // lavapipe takes 0/y to be 0 and x/0 to be anything, if it can see the zero
+		hide := func(v value) value { return e.bitcast(e.hidden(e.bits(v)), v.typ) }
+		return e.exactly(e.binary(opFDiv, hide(x), hide(y)))
 	}
 	return e.call("divide_"+x.typ.String(), x.typ, []value{x, y}, func(args []value) value {
 		x, y := args[0], args[1]

@@ -56,6 +56,29 @@ func thin(t kernel.Thread, turns, out []int32) {
 	}
 }
 
+// guard has threads that return before each of its barriers, and out of a loop around one.
+//
+//weft:kernel
+func guard(t kernel.Thread, n int, out []int32) {
+	me, shared := t.Index().X, kernel.Shared[[64]int32](t)
+	if me >= n {
+		return
+	}
+	shared[me] = int32(me)
+	t.Sync()
+	if me%5 != 0 {
+		out[t.Global()] = shared[me/2]
+		t.Sync()
+		if me%7 == 0 {
+			out[t.Global()]++
+			return
+		}
+		for range me % 4 {
+			out[t.Global()] += int32(t.SyncCount(true))
+		}
+	}
+}
+
 // part has warps that take different numbers of turns, and lanes that come to one barrier in different turns.
 //
 //weft:kernel
@@ -125,6 +148,28 @@ func anywhere(t kernel.Thread, out []int32) {
 //
 //weft:kernel
 func stray(t kernel.Thread, at int, out []int32) { out[t.Global()] = out[at] }
+
+// strayAlone does so in one thread, whose index the driver then knows.
+//
+//weft:kernel
+func strayAlone(t kernel.Thread, at int, out []int32) {
+	if t.Index().X == 0 {
+		out[0] = out[at]
+	}
+}
+
+// strayAfterVote does so in a subgroup that is padded, so that a block of one thread has a condition on its rank.
+//
+//weft:kernel
+func strayAfterVote(t kernel.Thread, at int, out []int32) {
+	shared := kernel.Shared[[64]int32](t)
+	if shared[t.Index().X] = 1; t.Block().X < at {
+		if kernel.All(t, t.Global() == 0 || out[t.Global()-1] == 0) {
+			out[at+t.Warp()]++
+		}
+	}
+	out[t.Global()] = shared[t.Index().X]
+}
 
 //weft:kernel const=side
 func multiply[T kernel.Float16 | int8, S float32 | int32](b tile.Block, n, side int, x, y []T, out []S) {

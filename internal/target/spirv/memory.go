@@ -31,6 +31,8 @@ type memoryState struct {
 	arrays  map[*ir.Value]uint32
 	offsets map[*ir.Value]int64
 	pool    uint32
+	// laneZero is 0, but the driver takes it to differ between lanes.
+	laneZero value
 }
 
 func (e *emitter) layOutMemory() {
@@ -80,7 +82,13 @@ func (e *emitter) declareVariables() {
 		}
 	}
 	array := func(bytes int64) uint32 {
-		return e.local(e.declareType(opTypeArray, e.typeID(ir.I32), e.word(max((bytes+3)/4, 1)).id))
+		typ := e.declareType(opTypeArray, e.typeID(ir.I32), e.word(max((bytes+3)/4, 1)).id)
+		// A machine writes an array in one turn of its loop and reads it in a later one. NVIDIA's driver has been seen
+		// to lose such an array, so as a precaution it has a value before the loop.
+		if e.blockMachine || contains(e.f.Body, e.isSpin) {
+			return e.local(typ, e.declare(opConstantNull, typ))
+		}
+		return e.local(typ)
 	}
 	var pooled int64
 	for in := range e.f.Body.All() {
@@ -259,8 +267,15 @@ func (e *emitter) masked(address value) value {
 	if e.features.MaskedLoads {
 		return address
 	}
-	never := e.with(opIEqual, e.header(ir.I32, unsafe.Offsetof(Header{}.Program)), -1)
-	return e.add(address, e.resize(e.onlyIf(never, e.rank()), ir.I64))
+	return e.add(address, e.laneZero)
+}
+
+// findLaneZero must be called at the top of the entry point. Under a condition, the driver may know the thread's rank.
+func (e *emitter) findLaneZero() {
+	if !e.features.MaskedLoads {
+		never := e.with(opIEqual, e.header(ir.I32, unsafe.Offsetof(Header{}.Program)), -1)
+		e.laneZero = e.resize(e.onlyIf(never, e.rank()), ir.I64)
+	}
 }
 
 // spacesOf lists the spaces of a generic pointer's roots, with global memory last.

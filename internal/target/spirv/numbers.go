@@ -24,6 +24,7 @@ const (
 	opTypeFunction              opcode = 33
 	opConstantTrue              opcode = 41
 	opConstantFalse             opcode = 42
+	opConstantNull              opcode = 46
 	opConstant                  opcode = 43
 	opSpecConstant              opcode = 50
 	opSpecConstantComposite     opcode = 51

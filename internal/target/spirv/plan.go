@@ -43,7 +43,6 @@ type plan struct {
 
 func newPlan(program *opt.Program, features *Features) *plan {
 	p := &plan{f: prepare(program.Func), features: features}
-	p.skeleton, p.awaited, p.leftEarly = map[*ir.Instr]bool{}, map[*ir.Instr]bool{}, map[*ir.Instr]bool{}
 	block := program.Block[0] * program.Block[1] * program.Block[2]
 	p.threads, p.fixed = cmp.Or(block, program.Bounds.Threads, maxThreads), block > 0
 	size := features.SubgroupSize
@@ -54,12 +53,10 @@ func newPlan(program *opt.Program, features *Features) *plan {
 
 	meeting := enclosing(p.f.Body, p.isMeeting)
 	isolateTails(p.f, p.f.Body, func(in *ir.Instr) bool { return meeting[in] })
-	p.roots, p.uses = opt.FindRoots(p.f), make([]int32, p.f.NumValues())
-	p.survey(p.f.Body, nil)
-	p.findAwaited(p.f.Body, enclosing(p.f.Body, func(in *ir.Instr) bool { return p.isMeeting(in) || p.isSpin(in) }), false)
-	p.findSkeleton(p.f.Body, meeting)
-
-	varying := p.findVarying()
+	varying := p.analyse()
+	for p.restoreReturns(p.f.Body, varying, map[*ir.Instr]bool{}) {
+		varying = p.analyse()
+	}
 	// A lane that spins would hold up an emulated warp operation in every warp.
 	yields := size > 0 && features.FairSubgroups && !p.emulatesWarps()
 	p.blockMachine = contains(p.f.Body, func(in *ir.Instr) bool {
@@ -72,6 +69,16 @@ func newPlan(program *opt.Program, features *Features) *plan {
 		p.planStays(varying)
 	}
 	return p
+}
+
+// analyse finds the skeleton of the function as it stands, and returns findVarying's result.
+func (p *plan) analyse() []bool {
+	p.skeleton, p.awaited, p.leftEarly = map[*ir.Instr]bool{}, map[*ir.Instr]bool{}, map[*ir.Instr]bool{}
+	p.roots, p.uses = opt.FindRoots(p.f), make([]int32, p.f.NumValues())
+	p.survey(p.f.Body, nil)
+	p.findAwaited(p.f.Body, enclosing(p.f.Body, func(in *ir.Instr) bool { return p.isMeeting(in) || p.isSpin(in) }), false)
+	p.findSkeleton(p.f.Body, enclosing(p.f.Body, p.isMeeting))
+	return p.findVarying()
 }
 
 func contains(b *ir.Block, match func(*ir.Instr) bool) bool {

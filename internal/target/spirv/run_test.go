@@ -151,6 +151,7 @@ var cooperation = map[string]func(s *weft.Stream, out weft.Slice[int32]){
 	"thin": func(s *weft.Stream, out weft.Slice[int32]) {
 		launchThin(s, line(2, 64), weft.Upload(s, []int32{3, 0}), out)
 	},
+	"guard":    func(s *weft.Stream, out weft.Slice[int32]) { launchGuard(s, line(2, 64), 50, out) },
 	"part":     func(s *weft.Stream, out weft.Slice[int32]) { launchPart(s, line(1, 100), out) },
 	"anywhere": func(s *weft.Stream, out weft.Slice[int32]) { launchAnywhere(s, line(2, 64), out) },
 	// So few threads are one subgroup, to which every device is fair, and whose own operations serve for the warp's.
@@ -216,9 +217,17 @@ func TestUnrolledProductsOfMatrices(t *testing.T) {
 
 func TestNothingIsLoadedBehindAFailedCheck(t *testing.T) {
 	s := openAs(t, func(*spirv.Features) {})
-	launchStray(s, weft.Over(64), 1<<50, weft.Make[int32](s, 64))
-	if _, ok := errors.AsType[*weft.KernelPanic](s.Sync()); !ok {
-		t.Errorf("got %v, want a panic", s.Sync())
+	for name, launch := range map[string]func(*weft.Stream, weft.Config, int, weft.Slice[int32]){
+		"all": launchStray, "alone": launchStrayAlone, "after a vote": launchStrayAfterVote,
+	} {
+		for _, threads := range []int{1, 2, 64} {
+			t.Run(fmt.Sprint(name, " of ", threads), func(t *testing.T) {
+				launch(s, line(1, threads), 1<<50, weft.Make[int32](s, threads))
+				if _, ok := errors.AsType[*weft.KernelPanic](s.Sync()); !ok {
+					t.Errorf("got %v, want a panic", s.Sync())
+				}
+				s.Reset()
+			})
+		}
 	}
-	s.Reset()
 }

@@ -102,6 +102,7 @@ func product[T kernel.Float16 | int8, S float32 | int32](s *weft.Stream) {
 }
 
 func TestModulesForGPUs(t *testing.T) {
+	const machine = "OpConstant %uint 2097152" // the weight of a busy thread in a block's state machine
 	cooperate := func(name string) func(*weft.Stream) {
 		return func(s *weft.Stream) { cooperation[name](s, weft.Make[int32](s, 128)) }
 	}
@@ -111,7 +112,8 @@ func TestModulesForGPUs(t *testing.T) {
 			want map[string]int // how often each text occurs
 		}{
 			"thin":  {cooperate("thin"), map[string]int{"OpGroupNonUniformShuffle ": 1, "MaximallyReconverges": 1}},
-			"part":  {cooperate("part"), map[string]int{"OpGroupNonUniformShuffle ": 1, "OpControlBarrier": 2, "LocalSize 128 1 1": 1}},
+			"guard": {cooperate("guard"), map[string]int{machine: 0}},
+			"part":  {cooperate("part"), map[string]int{"OpGroupNonUniformShuffle ": 1, "OpControlBarrier": 2, machine: 1, "LocalSize 128 1 1": 1}},
 			"queue": {cooperate("queue"), map[string]int{"OpControlBarrier": 1, "OpGroupNonUniformBallot": 1}},
 			"doubles": {
 				func(s *weft.Stream) { launchDoubles(s, weft.Over(9), weft.Make[exercise[float64]](s, 9)) },

@@ -46,6 +46,19 @@ func launchThin(s *weft.Stream, config weft.Config, turns, out weft.Slice[int32]
 	c.Launch()
 }
 
+// launchGuard queues a launch of [guard] on s.
+func launchGuard(s *weft.Stream, config weft.Config, n int, out weft.Slice[int32]) {
+	c := weftimpl.Begin(s, config, weft_guard)
+	weftimpl.Value(c, n)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		n := n
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { guard(t, n, out) })
+	}
+	c.Launch()
+}
+
 // launchPart queues a launch of [part] on s.
 func launchPart(s *weft.Stream, config weft.Config, out weft.Slice[int32]) {
 	c := weftimpl.Begin(s, config, weft_part)
@@ -116,6 +129,32 @@ func launchStray(s *weft.Stream, config weft.Config, at int, out weft.Slice[int3
 	c.Launch()
 }
 
+// launchStrayAlone queues a launch of [strayAlone] on s.
+func launchStrayAlone(s *weft.Stream, config weft.Config, at int, out weft.Slice[int32]) {
+	c := weftimpl.Begin(s, config, weft_strayAlone)
+	weftimpl.Value(c, at)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		at := at
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { strayAlone(t, at, out) })
+	}
+	c.Launch()
+}
+
+// launchStrayAfterVote queues a launch of [strayAfterVote] on s.
+func launchStrayAfterVote(s *weft.Stream, config weft.Config, at int, out weft.Slice[int32]) {
+	c := weftimpl.Begin(s, config, weft_strayAfterVote)
+	weftimpl.Value(c, at)
+	weftimpl.Slice(c, out)
+	if c.RunsGo() {
+		at := at
+		out := weftimpl.View(out)
+		c.Body(func(t kernel.Thread) { strayAfterVote(t, at, out) })
+	}
+	c.Launch()
+}
+
 // launchMultiply queues a launch of [multiply] on s.
 func launchMultiply[T kernel.Float16 | int8, S float32 | int32](s *weft.Stream, config weft.Config, n, side int, x, y weft.Slice[T], out weft.Slice[S]) {
 	c := weftimpl.Begin(s, config, weftimpl.Instantiated[func(T, S)](weft_multiply))
@@ -136,16 +175,19 @@ func launchMultiply[T kernel.Float16 | int8, S float32 | int32](s *weft.Stream, 
 }
 
 var (
-	weft_singles  = weftTestUnit.Kernel("singles", 3, 4, 6, 12, 14)
-	weft_doubles  = weftTestUnit.Kernel("doubles", 2, 3, 4, 6, 8, 13)
-	weft_thin     = weftTestUnit.Kernel("thin", 6, 16)
-	weft_part     = weftTestUnit.Kernel("part", 6, 10)
-	weft_queue    = weftTestUnit.Kernel("queue", 6, 11)
-	weft_gather   = weftTestUnit.Kernel("gather", 5, 6)
-	weft_abandon  = weftTestUnit.Kernel("abandon", 0, 6)
-	weft_anywhere = weftTestUnit.Kernel("anywhere", 1, 6)
-	weft_stray    = weftTestUnit.Kernel("stray", 6, 15)
-	weft_multiply = weftTestUnit.Generic("multiply", 0xdbe1608601fe46ac, 6, 7, 9)
+	weft_singles        = weftTestUnit.Kernel("singles", 3, 4, 7, 13, 15)
+	weft_doubles        = weftTestUnit.Kernel("doubles", 2, 3, 4, 7, 9, 14)
+	weft_thin           = weftTestUnit.Kernel("thin", 7, 19)
+	weft_guard          = weftTestUnit.Kernel("guard", 6, 7)
+	weft_part           = weftTestUnit.Kernel("part", 7, 11)
+	weft_queue          = weftTestUnit.Kernel("queue", 7, 12)
+	weft_gather         = weftTestUnit.Kernel("gather", 5, 7)
+	weft_abandon        = weftTestUnit.Kernel("abandon", 0, 7)
+	weft_anywhere       = weftTestUnit.Kernel("anywhere", 1, 7)
+	weft_stray          = weftTestUnit.Kernel("stray", 7, 16)
+	weft_strayAlone     = weftTestUnit.Kernel("strayAlone", 7, 18)
+	weft_strayAfterVote = weftTestUnit.Kernel("strayAfterVote", 7, 17)
+	weft_multiply       = weftTestUnit.Generic("multiply", 0xdbe1608601fe46ac, 7, 8, 10)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -165,6 +207,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kernels_test.go", Name: "exercise", Hash: 0xf4bdf51633f97734},
 		{File: "kernels_test.go", Name: "exercise.divide", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.exercise.divide", Hash: 0xa8d82e4f8e2175c0},
 		{File: "kernels_test.go", Name: "gather", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.gather", Hash: 0x06c6985c9ce696d9},
+		{File: "kernels_test.go", Name: "guard", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.guard", Hash: 0x870b098c0c0383ee},
 		{File: "kernels_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "kernels_test.go", Name: "import github.com/weft-gpu/weft/tile", Hash: 0xe46e377e31624d5e},
 		{File: "kernels_test.go", Name: "import math", Hash: 0x822217529ab64108},
@@ -175,11 +218,13 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kernels_test.go", Name: "solveDouble", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.solveDouble", Hash: 0xa8bea6a9fc645161},
 		{File: "kernels_test.go", Name: "solveSingle", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.solveSingle", Hash: 0xeb2dbfc30ebc8da1},
 		{File: "kernels_test.go", Name: "stray", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.stray", Hash: 0x96192941dcca4617},
+		{File: "kernels_test.go", Name: "strayAfterVote", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.strayAfterVote", Hash: 0x999bf5ac56f46ede},
+		{File: "kernels_test.go", Name: "strayAlone", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.strayAlone", Hash: 0xc96dbfc79ede615e},
 		{File: "kernels_test.go", Name: "thin", Key: "github.com/weft-gpu/weft/internal/target/spirv_test.thin", Hash: 0x7e09fd45600b11c2},
 	},
 	Instances: []weftimpl.Instance{
-		{Name: "multiply[kernel.Float16, float32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "github.com/weft-gpu/weft/kernel.Float16,float32", Shape: 0x46a58b5b0c47ab09, Decls: []int{6, 7, 9}},
-		{Name: "multiply[int8, int32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "int8,int32", Shape: 0xa67e34c89da666da, Decls: []int{6, 7, 9}},
+		{Name: "multiply[kernel.Float16, float32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "github.com/weft-gpu/weft/kernel.Float16,float32", Shape: 0x46a58b5b0c47ab09, Decls: []int{7, 8, 10}},
+		{Name: "multiply[int8, int32]", Generic: "github.com/weft-gpu/weft/internal/target/spirv_test.multiply", Definition: 0xdbe1608601fe46ac, Types: "int8,int32", Shape: 0xa67e34c89da666da, Decls: []int{7, 8, 10}},
 	},
 })
 
@@ -193,6 +238,8 @@ kernel @"doubles" ("all" []{f64, f64, f64, f64, f64, f64}) @"github.com/weft-gpu
 
 kernel @"gather" ("out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.gather$kernel" synchronizes cooperative "a warp operation"
 
+kernel @"guard" ("n" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.guard$kernel" synchronizes cooperative "shared memory"
+
 kernel @"multiply[int8, int32]" ("n" i64, "side" const i64, "x" []i8, "y" []i8, "out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.multiply[int8, int32]$kernel" tiled cooperative "its block's coordinates"
 
 kernel @"multiply[kernel.Float16, float32]" ("n" i64, "side" const i64, "x" []{i16}, "y" []{i16}, "out" []f32) @"github.com/weft-gpu/weft/internal/target/spirv_test.multiply[github.com/weft-gpu/weft/kernel.Float16, float32]$kernel" tiled cooperative "its block's coordinates"
@@ -204,6 +251,10 @@ kernel @"queue" ("out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_t
 kernel @"singles" ("all" []{f32, f32, f32, f32, f32, f32}) @"github.com/weft-gpu/weft/internal/target/spirv_test.singles$kernel"
 
 kernel @"stray" ("at" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.stray$kernel"
+
+kernel @"strayAfterVote" ("at" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAfterVote$kernel" synchronizes cooperative "shared memory"
+
+kernel @"strayAlone" ("at" i64, "out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAlone$kernel" cooperative "its block's coordinates"
 
 kernel @"thin" ("turns" []i32, "out" []i32) @"github.com/weft-gpu/weft/internal/target/spirv_test.thin$kernel" synchronizes cooperative "shared memory"
 
@@ -511,6 +562,102 @@ func @"github.com/weft-gpu/weft/internal/target/spirv_test.gather" (%0 {}, %1 sl
 
 func @"github.com/weft-gpu/weft/internal/target/spirv_test.gather$kernel" (%0 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.gather" {
 	call @"github.com/weft-gpu/weft/internal/target/spirv_test.gather" {}(0), %0
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.guard" (%0 {}, %1 i64, %2 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.guard" {
+	%3 i64 = thread.index #0 :2
+	%4 i64 = thread.index #1 :2
+	%5 i64 = thread.index #2 :2
+	%6 {i64, i64, i64} = make %3, %4, %5 :2
+	%7 i64 = extract #0 %6 :2
+	%8 ptr = shared <[64]i32> i64(1) :2
+	%9 bool = le.s %1, %7 :3
+	if L0 %9 :3 {
+		return :4
+	} else {
+		%10 i32 = trunc %7 :6
+		%11 bool = ne %8, ptr(0) :6
+		check "runtime error: invalid memory address or nil pointer dereference" %11 :6
+		%12 bool = lt.u %7, i64(64) :6
+		check "runtime error: index out of range [%d]%[ with length %d%]" %12, %7, i64(64) :6
+		%13 ptr = index <i32> %8, %7 :6
+		store %13, %10 :6
+		sync :7
+		%14 i64 = rem.s %7, i64(5) :8
+		%15 bool = ne %14, i64(0) :8
+		if L1 %15 :8 {
+			%16 i64 = global.index #0 :9
+			%17 i64 = div.s %7, i64(2) :9
+			%18 bool = ne %8, ptr(0) :9
+			check "runtime error: invalid memory address or nil pointer dereference" %18 :9
+			%19 bool = lt.u %17, i64(64) :9
+			check "runtime error: index out of range [%d]%[ with length %d%]" %19, %17, i64(64) :9
+			%20 ptr = index <i32> %8, %17 :9
+			%21 i32 = load %20 :9
+			%22 ptr = extract #0 %2 :9
+			%23 i64 = extract #1 %2 :9
+			%24 bool = lt.u %16, %23 :9
+			check "runtime error: index out of range [%d]%[ with length %d%]" %24, %16, %23 :9
+			%25 ptr = index <i32> %22, %16 :9
+			store %25, %21 :9
+			sync :10
+			%26 i64 = rem.s %7, i64(7) :11
+			%27 bool = eq %26, i64(0) :11
+			if L2 %27 :11 {
+				%28 i64 = global.index #0 :12
+				%29 ptr = extract #0 %2 :12
+				%30 i64 = extract #1 %2 :12
+				%31 bool = lt.u %28, %30 :12
+				check "runtime error: index out of range [%d]%[ with length %d%]" %31, %28, %30 :12
+				%32 ptr = index <i32> %29, %28 :12
+				%33 i32 = load %32 :12
+				%34 i32 = add %33, i32(1) :12
+				store %32, %34 :12
+				return :13
+			} else {
+				%35 i64 = rem.s %7, i64(4) :15
+				%36 bool = lt.s i64(0), %35 :15
+				if L3 %36 :15 {
+					loop L4 i64(0) :16 (%37 i64) {
+						%38 i64 = global.index #0 :16
+						%39 i32 = synccount bool(1) :16
+						%40 i64 = zext %39 :16
+						%41 ptr = extract #0 %2 :16
+						%42 i64 = extract #1 %2 :16
+						%43 bool = lt.u %38, %42 :16
+						check "runtime error: index out of range [%d]%[ with length %d%]" %43, %38, %42 :16
+						%44 ptr = index <i32> %41, %38 :16
+						%45 i32 = trunc %40 :16
+						%46 i32 = load %44 :16
+						%47 i32 = add %46, %45 :16
+						store %44, %47 :16
+						%48 i64 = add %37, i64(1) :16
+						%49 bool = lt.s %48, %35 :16
+						if L5 %49 :16 {
+							continue L4 %48 :16
+						} else {
+							break L1 :16
+						}
+						unreachable :16
+					}
+					unreachable :16
+				} else {
+					break L1 :15
+				}
+				unreachable :15
+			}
+			unreachable :15
+		} else {
+			break L1 :8
+		}
+		return :8
+	}
+	unreachable :8
+}
+
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.guard$kernel" (%0 i64, %1 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.guard" {
+	call @"github.com/weft-gpu/weft/internal/target/spirv_test.guard" {}(0), %0, %1
 	return
 }
 
@@ -834,6 +981,120 @@ func @"github.com/weft-gpu/weft/internal/target/spirv_test.stray$kernel" (%0 i64
 	return
 }
 
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAfterVote" (%0 {}, %1 i64, %2 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.strayAfterVote" {
+	%3 ptr = shared <[64]i32> i64(1) :2
+	%4 i64 = thread.index #0 :3
+	%5 i64 = thread.index #1 :3
+	%6 i64 = thread.index #2 :3
+	%7 {i64, i64, i64} = make %4, %5, %6 :3
+	%8 i64 = extract #0 %7 :3
+	%9 bool = ne %3, ptr(0) :3
+	check "runtime error: invalid memory address or nil pointer dereference" %9 :3
+	%10 bool = lt.u %8, i64(64) :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %10, %8, i64(64) :3
+	%11 ptr = index <i32> %3, %8 :3
+	store %11, i32(1) :3
+	%12 i64 = block.index #0 :3
+	%13 i64 = block.index #1 :3
+	%14 i64 = block.index #2 :3
+	%15 {i64, i64, i64} = make %12, %13, %14 :3
+	%16 i64 = extract #0 %15 :3
+	%17 bool = lt.s %16, %1 :3
+	if L0 %17 :3 {
+		%18 i64 = global.index #0 :4
+		%19 bool = eq %18, i64(0) :4
+		%20 bool = if L1 %19 :4 {
+			break L1 bool(1) :4
+		} else {
+			%21 i64 = global.index #0 :4
+			%22 i64 = sub %21, i64(1) :4
+			%23 ptr = extract #0 %2 :4
+			%24 i64 = extract #1 %2 :4
+			%25 bool = lt.u %22, %24 :4
+			check "runtime error: index out of range [%d]%[ with length %d%]" %25, %22, %24 :4
+			%26 ptr = index <i32> %23, %22 :4
+			%27 i32 = load %26 :4
+			%28 bool = eq %27, i32(0) :4
+			break L1 %28 :4
+		}
+		%29 bool = call @"github.com/weft-gpu/weft/kernel.All" %0, %20 :4
+		if L2 %29 :4 {
+			%30 i64 = warp :5
+			%31 i64 = add %1, %30 :5
+			%32 ptr = extract #0 %2 :5
+			%33 i64 = extract #1 %2 :5
+			%34 bool = lt.u %31, %33 :5
+			check "runtime error: index out of range [%d]%[ with length %d%]" %34, %31, %33 :5
+			%35 ptr = index <i32> %32, %31 :5
+			%36 i32 = load %35 :5
+			%37 i32 = add %36, i32(1) :5
+			store %35, %37 :5
+			break L0 :5
+		} else {
+			break L0 :4
+		}
+		unreachable :4
+	} else {
+		break L0 :3
+	}
+	%38 i64 = global.index #0 :8
+	%39 i64 = thread.index #0 :8
+	%40 i64 = thread.index #1 :8
+	%41 i64 = thread.index #2 :8
+	%42 {i64, i64, i64} = make %39, %40, %41 :8
+	%43 i64 = extract #0 %42 :8
+	%44 bool = ne %3, ptr(0) :8
+	check "runtime error: invalid memory address or nil pointer dereference" %44 :8
+	%45 bool = lt.u %43, i64(64) :8
+	check "runtime error: index out of range [%d]%[ with length %d%]" %45, %43, i64(64) :8
+	%46 ptr = index <i32> %3, %43 :8
+	%47 i32 = load %46 :8
+	%48 ptr = extract #0 %2 :8
+	%49 i64 = extract #1 %2 :8
+	%50 bool = lt.u %38, %49 :8
+	check "runtime error: index out of range [%d]%[ with length %d%]" %50, %38, %49 :8
+	%51 ptr = index <i32> %48, %38 :8
+	store %51, %47 :8
+	return :8
+}
+
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAfterVote$kernel" (%0 i64, %1 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.strayAfterVote" {
+	call @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAfterVote" {}(0), %0, %1
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAlone" (%0 {}, %1 i64, %2 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.strayAlone" {
+	%3 i64 = thread.index #0 :2
+	%4 i64 = thread.index #1 :2
+	%5 i64 = thread.index #2 :2
+	%6 {i64, i64, i64} = make %3, %4, %5 :2
+	%7 i64 = extract #0 %6 :2
+	%8 bool = eq %7, i64(0) :2
+	if L0 %8 :2 {
+		%9 ptr = extract #0 %2 :3
+		%10 i64 = extract #1 %2 :3
+		%11 bool = lt.u %1, %10 :3
+		check "runtime error: index out of range [%d]%[ with length %d%]" %11, %1, %10 :3
+		%12 ptr = index <i32> %9, %1 :3
+		%13 i32 = load %12 :3
+		%14 ptr = extract #0 %2 :3
+		%15 i64 = extract #1 %2 :3
+		%16 bool = lt.u i64(0), %15 :3
+		check "runtime error: index out of range [%d]%[ with length %d%]" %16, i64(0), %15 :3
+		%17 ptr = index <i32> %14, i64(0) :3
+		store %17, %13 :3
+		break L0 :3
+	} else {
+		break L0 :2
+	}
+	return :2
+}
+
+func @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAlone$kernel" (%0 i64, %1 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.strayAlone" {
+	call @"github.com/weft-gpu/weft/internal/target/spirv_test.strayAlone" {}(0), %0, %1
+	return
+}
+
 func @"github.com/weft-gpu/weft/internal/target/spirv_test.thin" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.thin" {
 	%3 i64 = thread.index #0 :2
 	%4 i64 = thread.index #1 :2
@@ -936,6 +1197,19 @@ func @"github.com/weft-gpu/weft/internal/target/spirv_test.thin" (%0 {}, %1 slic
 func @"github.com/weft-gpu/weft/internal/target/spirv_test.thin$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/target/spirv_test.thin" {
 	call @"github.com/weft-gpu/weft/internal/target/spirv_test.thin" {}(0), %0, %1
 	return
+}
+
+func @"github.com/weft-gpu/weft/kernel.All" (%0 {}, %1 bool) (bool) {
+	%2 bool = xor %1, bool(1)
+	%3 bool = call @"github.com/weft-gpu/weft/kernel.Any" %0, %2
+	%4 bool = xor %3, bool(1)
+	return %4
+}
+
+func @"github.com/weft-gpu/weft/kernel.Any" (%0 {}, %1 bool) (bool) {
+	%2 i32 = ballot %1
+	%3 bool = ne %2, i32(0)
+	return %3
 }
 
 func @"github.com/weft-gpu/weft/kernel.AtomicAdd[int32]" (%0 ptr, %1 i32) (i32) {
