@@ -110,7 +110,7 @@ func TestLargeCopies(t *testing.T) {
 	dev, backend := open(t, vulkan.First(t), discrete)
 	s, want := dev.NewStream(), make([]byte, 2*size+3*guard)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(want) // it never fails
-	all := mirror{weft.Upload(s, want), want}
+	all, probes := mirror{weft.Upload(s, want), want}, backend.Programs()
 	for _, c := range []struct {
 		name        string
 		to, from, n int
@@ -128,7 +128,7 @@ func TestLargeCopies(t *testing.T) {
 		weft.Copy(s, dst.Slice, src.Slice)
 		copy(dst.want, src.want)
 		wantContents(t, s, all.Slice, want)
-		if launched := backend.Programs() > 0; launched != c.launches {
+		if launched := backend.Programs() > probes; launched != c.launches {
 			t.Errorf("%s: a kernel has copied: %v", c.name, launched)
 		}
 	}
