@@ -207,7 +207,9 @@ func TestNarrowNumbers(t *testing.T) {
 //weft:kernel
 func besideConstants[T float](t kernel.Thread, in []T, out [][5][9]T) {
 	x, zero := in[t.Global()], T(0)
-	with := func(c T) [9]T { return [9]T{x + c, x - c, c - x, x * c, x / c, c / x, min(x, c), max(c, x), T(x*c) + c} }
+	with := func(c T) [9]T {
+		return [9]T{x + c, x - c, c - x, x * c, x / c, c / x, min(x, c), max(c, x), T(x*c) + c} //nolint:unconvert // it forbids fusing
+	}
 	out[t.Global()] = [5][9]T{with(zero), with(-zero), with(1), with(1 / zero), with(x)}
 }
 

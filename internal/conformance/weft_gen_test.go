@@ -894,7 +894,7 @@ var (
 	weft_reals              = weftTestUnit.Generic("reals", 0x2020d1d2a2af76aa, 27, 28, 59, 60, 136, 157, 178, 205)
 	weft_complexes          = weftTestUnit.Generic("complexes", 0x85c40fd717cf1491, 30, 31, 136)
 	weft_farApart           = weftTestUnit.Generic("farApart", 0xbe396cb085dafc72, 56, 140, 157)
-	weft_besideConstants    = weftTestUnit.Generic("besideConstants", 0x9ae0053d503427f3, 12, 59, 140)
+	weft_besideConstants    = weftTestUnit.Generic("besideConstants", 0xbeaac2ba10376a4b, 12, 59, 140)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -920,7 +920,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "atomic_test.go", Name: "atomicInteger", Hash: 0xac693de31b163beb},
 		{File: "atomic_test.go", Name: "atomicNumber", Hash: 0x4a7fd8b2eef791b5},
 		{File: "atomic_test.go", Name: "atomicResults", Hash: 0xed63a7b2be72e54a},
-		{File: "traps_test.go", Name: "besideConstants", Key: "github.com/weft-gpu/weft/internal/conformance.besideConstants", Hash: 0xfce56fe1592432f0},
+		{File: "traps_test.go", Name: "besideConstants", Key: "github.com/weft-gpu/weft/internal/conformance.besideConstants", Hash: 0xfdf609cb489640d5},
 		{File: "library_test.go", Name: "bitsResults", Hash: 0x0cd689b66af822d1},
 		{File: "data_test.go", Name: "body", Hash: 0x7c3bc82516e3ecc8},
 		{File: "data_test.go", Name: "builtins", Key: "github.com/weft-gpu/weft/internal/conformance.builtins", Hash: 0x2d75dc762646c9eb},
@@ -1188,8 +1188,8 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{Name: "atomicEdges[int32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "int32", Shape: 0x2c43176e1d81fb6c, Decls: []int{8, 9, 10, 11, 59, 128, 182, 187}},
 		{Name: "atomicEdges[uint32]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint32", Shape: 0x94f225823219da15, Decls: []int{8, 9, 10, 11, 59, 128, 182, 187}},
 		{Name: "atomicEdges[uint64]", Generic: "github.com/weft-gpu/weft/internal/conformance.atomicEdges", Definition: 0x5040e17908a7b625, Types: "uint64", Shape: 0xc03aea824a9c5478, Decls: []int{8, 9, 10, 11, 59, 128, 182, 187}},
-		{Name: "besideConstants[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.besideConstants", Definition: 0x9ae0053d503427f3, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{12, 59, 140}},
-		{Name: "besideConstants[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.besideConstants", Definition: 0x9ae0053d503427f3, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{12, 59, 140}},
+		{Name: "besideConstants[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.besideConstants", Definition: 0xbeaac2ba10376a4b, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{12, 59, 140}},
+		{Name: "besideConstants[float64]", Generic: "github.com/weft-gpu/weft/internal/conformance.besideConstants", Definition: 0xbeaac2ba10376a4b, Types: "float64", Shape: 0xdfb85be0a8b24e14, Decls: []int{12, 59, 140}},
 		{Name: "complexes[complex128]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex128", Shape: 0x97ddbd69ca934b49, Decls: []int{30, 31, 136}},
 		{Name: "complexes[complex64]", Generic: "github.com/weft-gpu/weft/internal/conformance.complexes", Definition: 0x85c40fd717cf1491, Types: "complex64", Shape: 0xeb0c128c364597ba, Decls: []int{30, 31, 136}},
 		{Name: "contend[float32]", Generic: "github.com/weft-gpu/weft/internal/conformance.contend", Definition: 0xfccfccc573c54c03, Types: "float32", Shape: 0xf8c6cee0b6a000b1, Decls: []int{9, 10, 35, 36, 59, 128, 250}},
@@ -4351,78 +4351,78 @@ func @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float32]" (
 	%9 f32 = load %8 :2
 	store %3, %9 :2
 	%10 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float32]$1" %3 :3
-	%11 i64 = global.index #0 :4
-	%12 ptr = var <[5][9]f32> :4
-	%13 ptr = index <[9]f32> %12, i64(0) :4
-	%14 [9]f32 = callvalue %10, f32(0) :4
-	store %13, %14 :4
-	%15 ptr = index <[9]f32> %12, i64(1) :4
-	%16 f32 = fneg f32(0) :4
-	%17 [9]f32 = callvalue %10, %16 :4
-	store %15, %17 :4
-	%18 ptr = index <[9]f32> %12, i64(2) :4
-	%19 [9]f32 = callvalue %10, f32(1) :4
-	store %18, %19 :4
-	%20 ptr = index <[9]f32> %12, i64(3) :4
-	%21 f32 = fdiv f32(1), f32(0) :4
-	%22 [9]f32 = callvalue %10, %21 :4
-	store %20, %22 :4
-	%23 ptr = index <[9]f32> %12, i64(4) :4
-	%24 f32 = load %3 :4
-	%25 [9]f32 = callvalue %10, %24 :4
-	store %23, %25 :4
-	%26 [5][9]f32 = load %12 :4
-	%27 ptr = extract #0 %2 :4
-	%28 i64 = extract #1 %2 :4
-	%29 bool = lt.u %11, %28 :4
-	check "runtime error: index out of range [%d]%[ with length %d%]" %29, %11, %28 :4
-	%30 ptr = index <[5][9]f32> %27, %11 :4
-	store %30, %26 :4
-	return :4
+	%11 i64 = global.index #0 :6
+	%12 ptr = var <[5][9]f32> :6
+	%13 ptr = index <[9]f32> %12, i64(0) :6
+	%14 [9]f32 = callvalue %10, f32(0) :6
+	store %13, %14 :6
+	%15 ptr = index <[9]f32> %12, i64(1) :6
+	%16 f32 = fneg f32(0) :6
+	%17 [9]f32 = callvalue %10, %16 :6
+	store %15, %17 :6
+	%18 ptr = index <[9]f32> %12, i64(2) :6
+	%19 [9]f32 = callvalue %10, f32(1) :6
+	store %18, %19 :6
+	%20 ptr = index <[9]f32> %12, i64(3) :6
+	%21 f32 = fdiv f32(1), f32(0) :6
+	%22 [9]f32 = callvalue %10, %21 :6
+	store %20, %22 :6
+	%23 ptr = index <[9]f32> %12, i64(4) :6
+	%24 f32 = load %3 :6
+	%25 [9]f32 = callvalue %10, %24 :6
+	store %23, %25 :6
+	%26 [5][9]f32 = load %12 :6
+	%27 ptr = extract #0 %2 :6
+	%28 i64 = extract #1 %2 :6
+	%29 bool = lt.u %11, %28 :6
+	check "runtime error: index out of range [%d]%[ with length %d%]" %29, %11, %28 :6
+	%30 ptr = index <[5][9]f32> %27, %11 :6
+	store %30, %26 :6
+	return :6
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float32]$1" (%0 ptr, %1 f32) ([9]f32) decl "github.com/weft-gpu/weft/internal/conformance.besideConstants" {
-	%2 ptr = var <[9]f32> :3
-	%3 ptr = index <f32> %2, i64(0) :3
-	%4 f32 = load %0 :3
-	%5 f32 = fadd %4, %1 :3
-	store %3, %5 :3
-	%6 ptr = index <f32> %2, i64(1) :3
-	%7 f32 = load %0 :3
-	%8 f32 = fsub %7, %1 :3
-	store %6, %8 :3
-	%9 ptr = index <f32> %2, i64(2) :3
-	%10 f32 = load %0 :3
-	%11 f32 = fsub %1, %10 :3
-	store %9, %11 :3
-	%12 ptr = index <f32> %2, i64(3) :3
-	%13 f32 = load %0 :3
-	%14 f32 = fmul %13, %1 :3
-	store %12, %14 :3
-	%15 ptr = index <f32> %2, i64(4) :3
-	%16 f32 = load %0 :3
-	%17 f32 = fdiv %16, %1 :3
-	store %15, %17 :3
-	%18 ptr = index <f32> %2, i64(5) :3
-	%19 f32 = load %0 :3
-	%20 f32 = fdiv %1, %19 :3
-	store %18, %20 :3
-	%21 ptr = index <f32> %2, i64(6) :3
-	%22 f32 = load %0 :3
-	%23 f32 = fmin %22, %1 :3
-	store %21, %23 :3
-	%24 ptr = index <f32> %2, i64(7) :3
-	%25 f32 = load %0 :3
-	%26 f32 = fmax %1, %25 :3
-	store %24, %26 :3
-	%27 ptr = index <f32> %2, i64(8) :3
-	%28 f32 = load %0 :3
-	%29 f32 = fmul %28, %1 :3
-	%30 f32 = rounded %29 :3
-	%31 f32 = fadd %30, %1 :3
-	store %27, %31 :3
-	%32 [9]f32 = load %2 :3
-	return %32 :3
+	%2 ptr = var <[9]f32> :4
+	%3 ptr = index <f32> %2, i64(0) :4
+	%4 f32 = load %0 :4
+	%5 f32 = fadd %4, %1 :4
+	store %3, %5 :4
+	%6 ptr = index <f32> %2, i64(1) :4
+	%7 f32 = load %0 :4
+	%8 f32 = fsub %7, %1 :4
+	store %6, %8 :4
+	%9 ptr = index <f32> %2, i64(2) :4
+	%10 f32 = load %0 :4
+	%11 f32 = fsub %1, %10 :4
+	store %9, %11 :4
+	%12 ptr = index <f32> %2, i64(3) :4
+	%13 f32 = load %0 :4
+	%14 f32 = fmul %13, %1 :4
+	store %12, %14 :4
+	%15 ptr = index <f32> %2, i64(4) :4
+	%16 f32 = load %0 :4
+	%17 f32 = fdiv %16, %1 :4
+	store %15, %17 :4
+	%18 ptr = index <f32> %2, i64(5) :4
+	%19 f32 = load %0 :4
+	%20 f32 = fdiv %1, %19 :4
+	store %18, %20 :4
+	%21 ptr = index <f32> %2, i64(6) :4
+	%22 f32 = load %0 :4
+	%23 f32 = fmin %22, %1 :4
+	store %21, %23 :4
+	%24 ptr = index <f32> %2, i64(7) :4
+	%25 f32 = load %0 :4
+	%26 f32 = fmax %1, %25 :4
+	store %24, %26 :4
+	%27 ptr = index <f32> %2, i64(8) :4
+	%28 f32 = load %0 :4
+	%29 f32 = fmul %28, %1 :4
+	%30 f32 = rounded %29 :4
+	%31 f32 = fadd %30, %1 :4
+	store %27, %31 :4
+	%32 [9]f32 = load %2 :4
+	return %32 :4
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float32]$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.besideConstants" {
@@ -4441,78 +4441,78 @@ func @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float64]" (
 	%9 f64 = load %8 :2
 	store %3, %9 :2
 	%10 dyn = closure @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float64]$1" %3 :3
-	%11 i64 = global.index #0 :4
-	%12 ptr = var <[5][9]f64> :4
-	%13 ptr = index <[9]f64> %12, i64(0) :4
-	%14 [9]f64 = callvalue %10, f64(0) :4
-	store %13, %14 :4
-	%15 ptr = index <[9]f64> %12, i64(1) :4
-	%16 f64 = fneg f64(0) :4
-	%17 [9]f64 = callvalue %10, %16 :4
-	store %15, %17 :4
-	%18 ptr = index <[9]f64> %12, i64(2) :4
-	%19 [9]f64 = callvalue %10, f64(1) :4
-	store %18, %19 :4
-	%20 ptr = index <[9]f64> %12, i64(3) :4
-	%21 f64 = fdiv f64(1), f64(0) :4
-	%22 [9]f64 = callvalue %10, %21 :4
-	store %20, %22 :4
-	%23 ptr = index <[9]f64> %12, i64(4) :4
-	%24 f64 = load %3 :4
-	%25 [9]f64 = callvalue %10, %24 :4
-	store %23, %25 :4
-	%26 [5][9]f64 = load %12 :4
-	%27 ptr = extract #0 %2 :4
-	%28 i64 = extract #1 %2 :4
-	%29 bool = lt.u %11, %28 :4
-	check "runtime error: index out of range [%d]%[ with length %d%]" %29, %11, %28 :4
-	%30 ptr = index <[5][9]f64> %27, %11 :4
-	store %30, %26 :4
-	return :4
+	%11 i64 = global.index #0 :6
+	%12 ptr = var <[5][9]f64> :6
+	%13 ptr = index <[9]f64> %12, i64(0) :6
+	%14 [9]f64 = callvalue %10, f64(0) :6
+	store %13, %14 :6
+	%15 ptr = index <[9]f64> %12, i64(1) :6
+	%16 f64 = fneg f64(0) :6
+	%17 [9]f64 = callvalue %10, %16 :6
+	store %15, %17 :6
+	%18 ptr = index <[9]f64> %12, i64(2) :6
+	%19 [9]f64 = callvalue %10, f64(1) :6
+	store %18, %19 :6
+	%20 ptr = index <[9]f64> %12, i64(3) :6
+	%21 f64 = fdiv f64(1), f64(0) :6
+	%22 [9]f64 = callvalue %10, %21 :6
+	store %20, %22 :6
+	%23 ptr = index <[9]f64> %12, i64(4) :6
+	%24 f64 = load %3 :6
+	%25 [9]f64 = callvalue %10, %24 :6
+	store %23, %25 :6
+	%26 [5][9]f64 = load %12 :6
+	%27 ptr = extract #0 %2 :6
+	%28 i64 = extract #1 %2 :6
+	%29 bool = lt.u %11, %28 :6
+	check "runtime error: index out of range [%d]%[ with length %d%]" %29, %11, %28 :6
+	%30 ptr = index <[5][9]f64> %27, %11 :6
+	store %30, %26 :6
+	return :6
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float64]$1" (%0 ptr, %1 f64) ([9]f64) decl "github.com/weft-gpu/weft/internal/conformance.besideConstants" {
-	%2 ptr = var <[9]f64> :3
-	%3 ptr = index <f64> %2, i64(0) :3
-	%4 f64 = load %0 :3
-	%5 f64 = fadd %4, %1 :3
-	store %3, %5 :3
-	%6 ptr = index <f64> %2, i64(1) :3
-	%7 f64 = load %0 :3
-	%8 f64 = fsub %7, %1 :3
-	store %6, %8 :3
-	%9 ptr = index <f64> %2, i64(2) :3
-	%10 f64 = load %0 :3
-	%11 f64 = fsub %1, %10 :3
-	store %9, %11 :3
-	%12 ptr = index <f64> %2, i64(3) :3
-	%13 f64 = load %0 :3
-	%14 f64 = fmul %13, %1 :3
-	store %12, %14 :3
-	%15 ptr = index <f64> %2, i64(4) :3
-	%16 f64 = load %0 :3
-	%17 f64 = fdiv %16, %1 :3
-	store %15, %17 :3
-	%18 ptr = index <f64> %2, i64(5) :3
-	%19 f64 = load %0 :3
-	%20 f64 = fdiv %1, %19 :3
-	store %18, %20 :3
-	%21 ptr = index <f64> %2, i64(6) :3
-	%22 f64 = load %0 :3
-	%23 f64 = fmin %22, %1 :3
-	store %21, %23 :3
-	%24 ptr = index <f64> %2, i64(7) :3
-	%25 f64 = load %0 :3
-	%26 f64 = fmax %1, %25 :3
-	store %24, %26 :3
-	%27 ptr = index <f64> %2, i64(8) :3
-	%28 f64 = load %0 :3
-	%29 f64 = fmul %28, %1 :3
-	%30 f64 = rounded %29 :3
-	%31 f64 = fadd %30, %1 :3
-	store %27, %31 :3
-	%32 [9]f64 = load %2 :3
-	return %32 :3
+	%2 ptr = var <[9]f64> :4
+	%3 ptr = index <f64> %2, i64(0) :4
+	%4 f64 = load %0 :4
+	%5 f64 = fadd %4, %1 :4
+	store %3, %5 :4
+	%6 ptr = index <f64> %2, i64(1) :4
+	%7 f64 = load %0 :4
+	%8 f64 = fsub %7, %1 :4
+	store %6, %8 :4
+	%9 ptr = index <f64> %2, i64(2) :4
+	%10 f64 = load %0 :4
+	%11 f64 = fsub %1, %10 :4
+	store %9, %11 :4
+	%12 ptr = index <f64> %2, i64(3) :4
+	%13 f64 = load %0 :4
+	%14 f64 = fmul %13, %1 :4
+	store %12, %14 :4
+	%15 ptr = index <f64> %2, i64(4) :4
+	%16 f64 = load %0 :4
+	%17 f64 = fdiv %16, %1 :4
+	store %15, %17 :4
+	%18 ptr = index <f64> %2, i64(5) :4
+	%19 f64 = load %0 :4
+	%20 f64 = fdiv %1, %19 :4
+	store %18, %20 :4
+	%21 ptr = index <f64> %2, i64(6) :4
+	%22 f64 = load %0 :4
+	%23 f64 = fmin %22, %1 :4
+	store %21, %23 :4
+	%24 ptr = index <f64> %2, i64(7) :4
+	%25 f64 = load %0 :4
+	%26 f64 = fmax %1, %25 :4
+	store %24, %26 :4
+	%27 ptr = index <f64> %2, i64(8) :4
+	%28 f64 = load %0 :4
+	%29 f64 = fmul %28, %1 :4
+	%30 f64 = rounded %29 :4
+	%31 f64 = fadd %30, %1 :4
+	store %27, %31 :4
+	%32 [9]f64 = load %2 :4
+	return %32 :4
 }
 
 func @"github.com/weft-gpu/weft/internal/conformance.besideConstants[float64]$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/conformance.besideConstants" {
