@@ -81,11 +81,12 @@ func (e *emitter) declareVariables() {
 			}
 		}
 	}
+	// A machine writes an array in one turn of its loop and reads it in a later one. NVIDIA's driver has been seen
+	// to lose such an array, so as a precaution it has a value before the loop.
+	hasMachine := e.blockMachine || contains(e.f.Body, e.isSpin)
 	array := func(bytes int64) uint32 {
 		typ := e.declareType(opTypeArray, e.typeID(ir.I32), e.word(max((bytes+3)/4, 1)).id)
-		// A machine writes an array in one turn of its loop and reads it in a later one. NVIDIA's driver has been seen
-		// to lose such an array, so as a precaution it has a value before the loop.
-		if e.blockMachine || contains(e.f.Body, e.isSpin) {
+		if hasMachine {
 			return e.local(typ, e.declare(opConstantNull, typ))
 		}
 		return e.local(typ)
