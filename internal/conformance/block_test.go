@@ -274,10 +274,28 @@ func keepArrays(t kernel.Thread, n int, early [3]int32, out []int32) {
 	out[i]++ // the others do not just return, so Vulkan takes a state machine
 }
 
+// keepArgument is the least that NVIDIA's Vulkan driver gets wrong if the array is declared without a value.
+// Its arguments are too large for push constants.
+//
+//weft:kernel
+func keepArgument(t kernel.Thread, n int, _ [8]int, kept [3]int32, _ [10]int, out []uint64) {
+	size := t.BlockDim().X * t.BlockDim().Y
+	i := t.Block().X*size + t.Index().Y*t.BlockDim().X + t.Index().X
+	_, _ = kernel.SharedSlice[float32](t, size), kernel.Shared[[5]uint64](t)
+	if i < n { //weft:ignore the others reach no barrier
+		t.Sync()
+		t.Sync()
+		out[i] = uint64(i)*31 + uint64(kept[(n&7)%3])
+	}
+	out[i]++
+}
+
 func TestArraysOutlastBarriers(t *testing.T) {
 	agree(t, func(r *trial) {
+		block, array := weft.Grid(weft.Dim{X: 1}, weft.Dim{X: 8, Y: 6}), [3]int32{3, -5, 11}
 		for _, n := range []int{48, 41, 34} {
-			launchKeepArrays(r.s, weft.Grid(weft.Dim{X: 1}, weft.Dim{X: 8, Y: 6}), n, [3]int32{3, -5, 11}, zeros[int32](r, 48))
+			launchKeepArrays(r.s, block, n, array, zeros[int32](r, 48))
+			launchKeepArgument(r.s, block, n, [8]int{}, array, [10]int{}, zeros[uint64](r, 48))
 		}
 	})
 }

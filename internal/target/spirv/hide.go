@@ -13,8 +13,6 @@ import (
 //   - numbers of 1, 8 or 16 bits, as in (x & 1) * y, a swap of two bytes, or an unsigned division of what was an int8
 //   - a conversion to float16 and back, and one to 64 bits of which 32 are used
 //   - a loop whose counter wraps before it equals its end
-//
-// High products and the indices of variables get it too, as a precaution.
 
 // findZero must be called at the top of the entry point. A State is aligned.
 func (e *emitter) findZero() {

@@ -66,7 +66,7 @@ func (e *emitter) integer(in *ir.Instr) value {
 	case op <= ir.OpMulHiU && x.Type.Size < 4:
 		return e.shr(e.binary(opIMul, a, b), int64(x.Type.Bits()))
 	case op <= ir.OpMulHiU:
-		return e.mulHigh(e.hidden(a), b, signedOps[op])
+		return e.mulHigh(a, b, signedOps[op])
 	case op <= ir.OpRemU:
 		return e.divide(op, a, b)
 	case (op == ir.OpEq || op == ir.OpNe) && isCounter(x):

@@ -81,15 +81,10 @@ func (e *emitter) declareVariables() {
 			}
 		}
 	}
-	// A machine writes an array in one turn of its loop and reads it in a later one. NVIDIA's driver has been seen
-	// to lose such an array, so as a precaution it has a value before the loop.
-	hasMachine := e.blockMachine || contains(e.f.Body, e.isSpin)
+	// NVIDIA's driver 580 may lose what is stored in an array that is declared without a value.
 	array := func(bytes int64) uint32 {
 		typ := e.declareType(opTypeArray, e.typeID(ir.I32), e.word(max((bytes+3)/4, 1)).id)
-		if hasMachine {
-			return e.local(typ, e.declare(opConstantNull, typ))
-		}
-		return e.local(typ)
+		return e.local(typ, e.declare(opConstantNull, typ))
 	}
 	var pooled int64
 	for in := range e.f.Body.All() {
@@ -180,11 +175,7 @@ func (e *emitter) memory(in *ir.Instr) {
 	case ir.OpField:
 		e.bind(in, e.plus(e.scalar(in.Args[0]), in.Type.Offsets[in.Int]))
 	case ir.OpIndex:
-		p := e.index(e.scalar(in.Args[0]), in.Args[1], in.Type.Size)
-		if !in.Args[1].Const && e.roots.Space(in.Args[0]) == opt.Local {
-			p = e.hidden(p)
-		}
-		e.bind(in, p)
+		e.bind(in, e.index(e.scalar(in.Args[0]), in.Args[1], in.Type.Size))
 	default:
 		panic("the optimiser has left a " + in.Op.String())
 	}

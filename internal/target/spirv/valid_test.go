@@ -115,6 +115,7 @@ func TestModulesForGPUs(t *testing.T) {
 			"guard": {cooperate("guard"), map[string]int{machine: 0}},
 			"part":  {cooperate("part"), map[string]int{"OpGroupNonUniformShuffle ": 1, "OpControlBarrier": 2, machine: 1, "LocalSize 128 1 1": 1}},
 			"queue": {cooperate("queue"), map[string]int{"OpControlBarrier": 1, "OpGroupNonUniformBallot": 1}},
+			"array": {cooperate("anywhere"), map[string]int{"OpConstantNull": 2}},
 			"doubles": {
 				func(s *weft.Stream) { launchDoubles(s, weft.Over(9), weft.Make[exercise[float64]](s, 9)) },
 				map[string]int{"OpFDiv": 1, "DenormPreserve 64": 1},
