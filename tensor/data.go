@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/weft-gpu/weft"
+	"github.com/weft-gpu/weft/internal/lib"
 )
 
 // Values waits, and returns the elements of x in row-major order, converted to T. It gives the stream's first error.
@@ -96,6 +97,10 @@ func (x *Tensor) Set(y *Tensor) {
 	}
 	c.untaped(func() *Tensor {
 		src := y.To(x.dtype).view()
+		if src.v != x.store.v && lib.Overlap(src.v.data, x.store.v.data) { // as two results of View may
+			src = c.copyOf(src, x.dtype).whole()
+			c.evaluate(src.v)
+		}
 		src.v.hold()
 		defer src.v.release()
 		if x.store.v.refs > 1 { // y may be all that reads x, and then x needs no copy

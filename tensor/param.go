@@ -1,6 +1,10 @@
 package tensor
 
-import "github.com/weft-gpu/weft/internal/gradient"
+import (
+	"github.com/weft-gpu/weft"
+	"github.com/weft-gpu/weft/internal/core"
+	"github.com/weft-gpu/weft/internal/gradient"
+)
 
 // A parameter keeps its gradient at one address, for the sake of graphs.
 type parameter struct {
@@ -58,10 +62,19 @@ func (x *Tensor) ZeroGrad() {
 	x.node.param.state = gradient.None
 }
 
+// allocateGradient lets a capture use the memory for other tensors first, unless its step adds to the gradient that it finds.
+func (c *Context) allocateGradient(n *node) *value {
+	if g := c.graph; g == nil || g.grads[n] != nil && g.grads[n].first != accumulated {
+		return c.allocate(n.dtype, n.shape)
+	}
+	data := core.MakeLasting[byte]((*core.Stream)(c.stream), count(n.shape)*n.dtype.size())
+	return &value{dtype: n.dtype, shape: n.shape, ready: true, data: weft.Slice[byte](data)}
+}
+
 func (c *Context) ownParameterGradient(n *node) (whole *Tensor, filled bool) {
 	p := n.param
 	if v := p.grad.v; v == nil || v.len() > 0 && v.data.Address() == 0 { // also if it was made on a failed stream
-		p.grad, p.state = &storage{v: c.allocate(n.dtype, n.shape).hold()}, gradient.None
+		p.grad, p.state = &storage{v: c.allocateGradient(n).hold()}, gradient.None
 		c.keep(p.grad)
 	}
 	if c.graph != nil {

@@ -1,11 +1,29 @@
 package tensor
 
-import "github.com/weft-gpu/weft/internal/gradient"
+import (
+	"slices"
+
+	"github.com/weft-gpu/weft/internal/gradient"
+)
 
 func init() {
 	gradient.Of = func(param any) gradient.Param {
 		x := param.(*Tensor)
 		return sharedParam{x.c, x.node}
+	}
+	gradient.Sources = func(result any) (params []gradient.Param) {
+		y := result.(*Tensor)
+		if !y.needsGrad() {
+			return nil
+		}
+		for _, n := range ancestors(y.node) {
+			for _, x := range present(slices.Clone(n.inputs)...) {
+				if x.IsParam() {
+					params = append(params, gradient.Of(x))
+				}
+			}
+		}
+		return params
 	}
 	gradient.Backward = func(loss any, progress func(func(gradient.Param) bool)) {
 		loss.(*Tensor).backward(func(c *Context, nodes []*node) {
@@ -25,7 +43,7 @@ func init() {
 	}
 }
 
-// A sharedParam is a parameter as data-parallel training sees it.
+// A sharedParam is a parameter as package nn sees it.
 type sharedParam struct {
 	c *Context
 	n *node

@@ -204,3 +204,19 @@ func TestCloseFreesTapes(t *testing.T) {
 	}
 	runtime.KeepAlive(loss)
 }
+
+func TestSetBetweenViewsOfOneSlice(t *testing.T) {
+	each(t, func(t *testing.T, c *tensor.Context) {
+		const n = 1000
+		data := make([]float32, n+1)
+		for i := range data {
+			data[i] = float32(i)
+		}
+		shared := weft.Upload(c.Stream(), data)
+		defer shared.Free()
+		early, late := tensor.View(c, shared.Slice(0, n)), tensor.View(c, shared.Slice(1, n+1))
+		expected := values(t, early)
+		late.Set(early)
+		want(t, late, expected...)
+	})
+}

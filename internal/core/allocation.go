@@ -189,6 +189,7 @@ type request struct {
 	op     string // which asks, for recordings
 	size   int
 	zeroed bool
+	apart  bool // from the slices that take turns in a capture
 	place  device.Place
 	// create and dispose stand in for the backend, for what is not plain memory.
 	create  func() error

@@ -17,7 +17,7 @@ func (c *Config) Blocks() (grid, block [3]int, err error) {
 
 // Scratch returns n elements that are not zeroed.
 func Scratch[T any](s *Stream, op string, n int) Slice[T] {
-	return allocate[T](s, op, n, false, device.OnDevice)
+	return allocate[T](s, n, request{op: op, place: device.OnDevice})
 }
 
 // DeviceOf returns the device of x, or nil for the zero Slice.

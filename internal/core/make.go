@@ -30,16 +30,16 @@ func (s *Stream) obtain(op string, element reflect.Type, n int, get func(*queue)
 	return h
 }
 
-func allocate[T any](s *Stream, op string, n int, zeroed bool, place device.Place) Slice[T] {
-	h := s.obtain(op, reflect.TypeFor[T](), n, func(*queue) (*handle, error) {
-		return s.allocate(request{op: op, size: n * sizeOf[T](), zeroed: zeroed, place: place})
-	})
+// allocate sets r's size to that of n elements.
+func allocate[T any](s *Stream, n int, r request) Slice[T] {
+	r.size = n * sizeOf[T]()
+	h := s.obtain(r.op, reflect.TypeFor[T](), n, func(*queue) (*handle, error) { return s.allocate(r) })
 	return Slice[T]{h: h, hi: max(n, 0)}
 }
 
 // Make returns n zeroed elements. In a graph, each launch zeroes them again.
 func Make[T any](s *Stream, n int) Slice[T] {
-	x := allocate[T](s, "Make", n, true, device.OnDevice)
+	x := allocate[T](s, n, request{op: "Make", zeroed: true, place: device.OnDevice})
 	if s.q.capture.Load() != nil {
 		s.onOne("Make", device.Clear, x.Span())
 	}
@@ -47,8 +47,13 @@ func Make[T any](s *Stream, n int) Slice[T] {
 }
 
 // MakeUninit returns n elements that are not zeroed. The devices that look for mistakes fill them with NaNs.
-func MakeUninit[T any](s *Stream, n int) Slice[T] {
-	x := allocate[T](s, "MakeUninit", n, false, device.OnDevice)
+func MakeUninit[T any](s *Stream, n int) Slice[T] { return makeUninit[T](s, n, false) }
+
+// MakeLasting is MakeUninit for elements that must last from one launch of a graph to the next.
+func MakeLasting[T any](s *Stream, n int) Slice[T] { return makeUninit[T](s, n, true) }
+
+func makeUninit[T any](s *Stream, n int, apart bool) Slice[T] {
+	x := allocate[T](s, n, request{op: "MakeUninit", apart: apart, place: device.OnDevice})
 	if s.q.dev.poisons() && x.h.use() == nil {
 		defer x.h.release()
 		if t := x.h.tenancy; t == nil || !t.inherited { // or else each launch does it
@@ -68,14 +73,14 @@ func poison(bytes []byte) {
 
 // MakeOnHost returns n zeroed elements of pinned or unified memory.
 func MakeOnHost[T any](s *Stream, op string, n int, place device.Place) Slice[T] {
-	return allocate[T](s, op, n, true, place)
+	return allocate[T](s, n, request{op: op, zeroed: true, place: place})
 }
 
 // Upload returns a copy of data.
 func Upload[T any](s *Stream, data []T) Slice[T] { return upload(s, "Upload", data) }
 
 func upload[T any](s *Stream, op string, data []T) Slice[T] {
-	x := allocate[T](s, op, len(data), s.q.capture.Load() != nil, device.OnDevice)
+	x := allocate[T](s, len(data), request{op: op, zeroed: s.q.capture.Load() != nil, place: device.OnDevice})
 	if s.q.accepts() {
 		s.Fail(op, s.copyIn(op, x.Span(), bytesOf(data)))
 	}

@@ -103,7 +103,7 @@ func (s *Stream) allocate(r request) (*handle, error) {
 		return s.q.allocate(r)
 	}
 	q := c.setup.q
-	if !c.reuses || r.size == 0 || r.place != device.OnDevice {
+	if !c.reuses || r.apart || r.size == 0 || r.place != device.OnDevice {
 		return q.allocate(r)
 	}
 	if err := q.dev.admit(); err != nil {

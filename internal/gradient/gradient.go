@@ -1,4 +1,4 @@
-// Package gradient gives package nn what it needs of package tensor in order to average gradients over ranks,
+// Package gradient gives package nn what it needs of package tensor in order to track parameters and average their gradients,
 // without adding to tensor's API. Package tensor sets the variables, whose arguments of type any are tensors.
 package gradient
 
@@ -32,6 +32,8 @@ type Param interface {
 var (
 	// Of returns the parameter that a tensor is, or is a view of.
 	Of func(param any) Param
+	// Sources returns the parameters that a result would pass a gradient to.
+	Sources func(result any) []Param
 	// Backward is the loss's Backward. Between operations it calls progress, which may ask whether the pass
 	// has yet to queue work on a parameter's gradient.
 	Backward func(loss any, progress func(awaited func(Param) bool))
