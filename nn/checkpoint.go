@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/weft-gpu/weft"
+	"github.com/weft-gpu/weft/internal/gradient"
 	"github.com/weft-gpu/weft/internal/safetensors"
 	"github.com/weft-gpu/weft/tensor"
 )
@@ -17,7 +19,10 @@ import (
 const (
 	ownPrefix       = "weft."
 	optimizerPrefix = ownPrefix + "optimizer."
+	outsidePrefix   = optimizerPrefix + "param."
 	generatorName   = ownPrefix + "generator"
+	lossScaleName   = "loss_scale"
+	streakName      = "growth_tracker"
 	generatorsKey   = ownPrefix + "generators"
 	stepKey         = ownPrefix + "step"
 	versionKey      = ownPrefix + "checkpoint"
@@ -31,7 +36,7 @@ const (
 type Checkpoint struct {
 	// Model has its [State] saved under those names, so PyTorch can load the file as a state_dict.
 	Model any
-	// Optimizer may be nil. Its state is saved, and its settings are not.
+	// Optimizer may be nil. Its state is saved, with any parameters that the Model lacks, and its settings are not.
 	Optimizer *Optimizer
 	// Step is for you to count.
 	Step int
@@ -119,14 +124,35 @@ func (k *Checkpoint) check(f *safetensors.File, tensors map[string]*tensor.Tenso
 	}
 	given := map[string]form{}
 	for _, t := range f.Tensors {
-		if k.Optimizer != nil || !strings.HasPrefix(t.Name, optimizerPrefix) {
+		ignored := k.Optimizer == nil && strings.HasPrefix(t.Name, optimizerPrefix) || tensors[t.Name] == nil && isOptional(t.Name)
+		if !ignored {
 			given[t.Name] = form{t.DType, t.Shape}
 		}
 	}
-	if err := compare(tensors, given); err != nil {
+	if err := compare(without(tensors, absent(f, tensors)), given); err != nil {
 		return fmt.Errorf("it does not fit the model or the optimiser:\n%w", err)
 	}
 	return nil
+}
+
+// isOptional reports whether a tensor may be in only one of a file and its run, as when float16 gives way to bfloat16.
+func isOptional(name string) bool {
+	return name == optimizerPrefix+lossScaleName || name == optimizerPrefix+streakName || strings.HasPrefix(name, outsidePrefix)
+}
+
+// absent returns the names of the optional tensors that a file lacks.
+func absent(f *safetensors.File, tensors map[string]*tensor.Tensor) []string {
+	return slices.DeleteFunc(sortedNames(tensors), func(name string) bool {
+		return !isOptional(name) || slices.ContainsFunc(f.Tensors, func(t safetensors.Tensor) bool { return t.Name == name })
+	})
+}
+
+func without(tensors map[string]*tensor.Tensor, names []string) map[string]*tensor.Tensor {
+	rest := maps.Clone(tensors)
+	for _, name := range names {
+		delete(rest, name)
+	}
+	return rest
 }
 
 func (k *Checkpoint) load(f *safetensors.File, tensors map[string]*tensor.Tensor) error {
@@ -171,6 +197,12 @@ func (k *Checkpoint) tensors() (map[string]*tensor.Tensor, *tensor.Context, erro
 	if k.Optimizer != nil {
 		if k.Optimizer.refused != nil {
 			return nil, nil, k.Optimizer.refused
+		}
+		inModel := parameterSet(tensors)
+		for _, p := range k.Optimizer.params {
+			if !inModel[gradient.Of(p.value)] {
+				tensors[outsidePrefix+p.name] = p.value
+			}
 		}
 		for name, x := range k.Optimizer.state {
 			tensors[optimizerPrefix+name] = x

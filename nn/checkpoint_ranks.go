@@ -94,16 +94,20 @@ func (k *Checkpoint) receive(r *replica, path string, c *tensor.Context, tensors
 			f, err = opened, k.check(opened, forms)
 		}
 	}
-	all, err := exchange(r.group, f.Metadata, err)
+	type header struct {
+		Metadata map[string]string
+		Absent   []string
+	}
+	all, err := exchange(r.group, header{f.Metadata, absent(f, tensors)}, err)
 	if err != nil {
 		return err
 	}
-	metadata := all[0]
+	metadata := all[0].Metadata
 	var keys []rand.Key
 	if text := metadata[generatorsKey]; text != "" && json.Unmarshal([]byte(text), &keys) != nil {
 		return errors.New("its list of the ranks' generators is damaged")
 	}
-	if err := r.distribute(f.Tensors, forms, tensors); err != nil {
+	if err := r.distribute(f.Tensors, forms, without(tensors, all[0].Absent)); err != nil {
 		return err
 	}
 	if len(keys) == r.group.Size() {

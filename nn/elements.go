@@ -69,8 +69,14 @@ func decoderFor(name string) (decoder, error) {
 	return decoder{}, fmt.Errorf("tensors have no type like %s", name)
 }
 
+// maxAxes is package tensor's limit. A file that goes beyond it must not fail the stream.
+const maxAxes = 8
+
 // read returns a tensor that outlives its step.
 func (d decoder) read(c *tensor.Context, shape []int, r io.Reader) (*tensor.Tensor, error) {
+	if len(shape) > maxAxes {
+		return nil, fmt.Errorf("shape %v has %d axes, and a tensor has up to %d", shape, len(shape), maxAxes)
+	}
 	x := c.Empty(d.dtype, shape...).Keep()
 	err := d.fill(x, r)
 	if err == nil {

@@ -98,8 +98,13 @@ func SetState(model any, tensors map[string]*tensor.Tensor) error {
 	if err := compare(state, given); err != nil {
 		return fmt.Errorf("the tensors do not fit the model:\n%w", err)
 	}
+	sources := map[string]*tensor.Tensor{}
+	for name := range state { // a source may be in the model too, and a clone costs nothing until that is written
+		sources[name] = tensors[name].Detach().Clone()
+	}
 	for _, name := range sortedNames(state) {
-		state[name].Set(tensors[name].Detach())
+		state[name].Set(sources[name])
+		sources[name].Free()
 	}
 	return nil
 }

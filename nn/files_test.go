@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/weft-gpu/weft/internal/lib"
+	"github.com/weft-gpu/weft/internal/npy"
 	"github.com/weft-gpu/weft/internal/torchtest"
 	"github.com/weft-gpu/weft/nn"
 	"github.com/weft-gpu/weft/tensor"
@@ -102,6 +103,61 @@ func TestLoadingChecksAllFirst(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(path, whole[:len(whole)-1], 0o666))
 	wantError(t, k.Load(path), "truncated")
+}
+
+func TestACheckpointHasParametersOutsideItsModel(t *testing.T) {
+	c := onOne(t)
+	path := filepath.Join(t.TempDir(), "a")
+	build := func(temperature float64) (nn.Checkpoint, *tensor.Tensor) {
+		model := nn.NewLinear(c, 2, 2)
+		all := nn.Parameters(model)
+		all["temperature"] = c.Full(tensor.Float32, temperature, 1).Param()
+		return nn.Checkpoint{Model: model, Optimizer: nn.NewSGD(all, nn.SGDConfig{})}, all["temperature"]
+	}
+	saved, _ := build(3)
+	must(t, saved.Save(path))
+	loaded, temperature := build(1)
+	must(t, loaded.Load(path))
+	wantValues(t, "the temperature", temperature, 3)
+
+	saved.Optimizer = nn.NewSGD(nn.Parameters(saved.Model), nn.SGDConfig{})
+	must(t, saved.Save(path))
+	loaded, temperature = build(1)
+	must(t, loaded.Load(path))
+	wantValues(t, "the temperature after a file without one", temperature, 1)
+}
+
+func TestARunResumesWithOrWithoutLossScaling(t *testing.T) {
+	c := onOne(t)
+	path, model := filepath.Join(t.TempDir(), "a"), nn.NewLinear(c, 2, 2)
+	for _, scales := range [][3]float64{{0, 8, 8}, {8, 0, 1}, {8, 4, 8}} { // saved, configured, and loaded
+		must(t, (&nn.Checkpoint{Model: model, Optimizer: nn.NewAdamW(nn.Parameters(model), nn.AdamWConfig{LossScale: scales[0]})}).Save(path))
+		k := nn.Checkpoint{Model: model, Optimizer: nn.NewAdamW(nn.Parameters(model), nn.AdamWConfig{LossScale: scales[1]})}
+		must(t, k.Load(path))
+		wantValues(t, "the scale", k.Optimizer.LossScale(), scales[2])
+	}
+}
+
+func TestSetStateMaySwapTensors(t *testing.T) {
+	c := onOne(t)
+	a, b := c.Full(tensor.Float32, 1, 2).Param(), c.Full(tensor.Float32, 2, 2).Param()
+	must(t, nn.SetState(params{"a": a, "b": b}, params{"a": b, "b": a}))
+	wantValues(t, "a", a, 2, 2)
+	wantValues(t, "b", b, 1, 1)
+}
+
+func TestTooManyAxesDoNotFailTheStream(t *testing.T) {
+	c := onOne(t)
+	read := func(axes int) error {
+		var file bytes.Buffer
+		must(t, npy.WriteHeader(&file, npy.Uint8, slices.Repeat([]int{1}, axes)))
+		path := filepath.Join(t.TempDir(), "a.npy")
+		must(t, os.WriteFile(path, append(file.Bytes(), 7), 0o666))
+		_, err := nn.ReadNPY(c, path)
+		return err
+	}
+	wantError(t, read(9), "9 axes")
+	must(t, read(8))
 }
 
 func TestAFailedSaveKeepsTheOldFile(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/weft-gpu/weft/internal/gradient"
 	"github.com/weft-gpu/weft/tensor"
 )
 
@@ -55,8 +56,24 @@ func State(model any) map[string]*tensor.Tensor {
 // To freeze one, delete it from the map, or put the result of [tensor.Tensor.Detach] in its field, which also saves its gradient.
 func Parameters(model any) map[string]*tensor.Tensor {
 	all := collect("nn.Parameters", model, func(x *tensor.Tensor, _ reflect.Value) *tensor.Tensor { return x })
-	maps.DeleteFunc(all, func(_ string, x *tensor.Tensor) bool { return !x.IsParam() })
+	own := parameterSet(all)
+	maps.DeleteFunc(all, func(_ string, x *tensor.Tensor) bool {
+		// A result that has replaced its parameter stays, so that an optimiser refuses it. It would never be trained.
+		sources := gradient.Sources(x)
+		replaced := len(sources) > 0 && !slices.ContainsFunc(sources, func(p gradient.Param) bool { return own[p] })
+		return !x.IsParam() && !replaced
+	})
 	return all
+}
+
+func parameterSet(tensors map[string]*tensor.Tensor) map[gradient.Param]bool {
+	set := map[gradient.Param]bool{}
+	for _, x := range tensors {
+		if x.IsParam() {
+			set[gradient.Of(x)] = true
+		}
+	}
+	return set
 }
 
 func collect(op string, model any, present func(x *tensor.Tensor, owner reflect.Value) *tensor.Tensor) map[string]*tensor.Tensor {

@@ -76,6 +76,7 @@ type Optimizer struct {
 }
 
 type optimized struct {
+	name                string
 	value, mean, square *tensor.Tensor
 	decay               float64
 }
@@ -132,7 +133,7 @@ func newOptimizer(op string, params map[string]*tensor.Tensor, config AdamWConfi
 	lib.Failed(o.c.Stream(), op, checkParameters(o.c, params),
 		finite("Rate", config.Rate), finite("WeightDecay", config.WeightDecay), finite("ClipNorm", config.ClipNorm), finite("LossScale", config.LossScale))
 	for _, name := range names {
-		p := optimized{value: params[name]}
+		p := optimized{name: name, value: params[name]}
 		if config.Decays == nil || config.Decays(name, p.value) {
 			p.decay = config.WeightDecay
 		}
@@ -146,7 +147,7 @@ func newOptimizer(op string, params map[string]*tensor.Tensor, config AdamWConfi
 	}
 	o.state = map[string]*tensor.Tensor{"lr": o.number(update.Rate)}
 	if o.scaling {
-		o.state["loss_scale"], o.state["growth_tracker"] = o.number(update.LossScale), o.number(update.Streak)
+		o.state[lossScaleName], o.state[streakName] = o.number(update.LossScale), o.number(update.Streak)
 	}
 	return o
 }
@@ -156,7 +157,7 @@ func checkParameters(c *tensor.Context, params map[string]*tensor.Tensor) error 
 	for _, name := range names {
 		switch p := params[name]; {
 		case !p.IsParam():
-			return fmt.Errorf("%s is no parameter: make it with Param", name)
+			return fmt.Errorf("%s is no parameter: make it with Param, and change its elements with Set", name)
 		case p.Context() != c:
 			return fmt.Errorf("%s and %s belong to different contexts", names[0], name)
 		case p.DType() != tensor.Float32:

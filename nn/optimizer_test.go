@@ -203,3 +203,49 @@ func TestEachStepNeedsAScaledLoss(t *testing.T) {
 	}
 	c.Stream().Reset()
 }
+
+// A gradient that lasts from one launch to the next must not lie where the step's temporaries do.
+func TestACapturedStepKeepsItsGradients(t *testing.T) {
+	onEach(t, func(t *testing.T, c *tensor.Context) {
+		train := func(captured, zeroed bool) []float64 {
+			c.Seed(1)
+			model := nn.Sequential{nn.NewLinear(c, 8, 8), nn.Func((*tensor.Tensor).Tanh), nn.NewLinear(c, 8, 8), nn.Func((*tensor.Tensor).Tanh), nn.NewLinear(c, 8, 8)}
+			opt, x := nn.NewSGD(nn.Parameters(model), nn.SGDConfig{Rate: 0.1}), random(c, 1, 8, 8)
+			step := func() {
+				opt.Backward(model.Forward(x).Square().Mean())
+				if opt.Step(); zeroed {
+					opt.ZeroGrad()
+				}
+			}
+			launch := func() { c.Step(step) }
+			if captured {
+				g, err := c.Capture(step)
+				must(t, err)
+				defer g.Close()
+				launch = g.Launch
+			}
+			for range 3 {
+				launch()
+			}
+			return values(t, model.Forward(x))
+		}
+		for _, zeroed := range []bool{true, false} {
+			torchtest.Close(t, "the outputs after a graph's steps", train(true, zeroed), train(false, zeroed), 1e-6)
+		}
+	})
+}
+
+func TestAWeightThatWasReplacedByAResultIsRefused(t *testing.T) {
+	c := onOne(t)
+	model := struct {
+		*nn.Linear
+		Latest *tensor.Tensor
+	}{Linear: nn.NewLinear(c, 2, 2)}
+	model.Latest = model.Forward(random(c, 1, 3, 2))
+	if got := nn.Parameters(model); len(got) != 2 {
+		t.Errorf("with an output in the model, the parameters are %v", got)
+	}
+	model.Weight = model.Weight.Scale(0.1)
+	nn.NewSGD(nn.Parameters(model), nn.SGDConfig{})
+	libtest.WantFailure(t, c.Stream(), "weight is no parameter")
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/collective"
 	"github.com/weft-gpu/weft/internal/devices"
+	"github.com/weft-gpu/weft/nn"
 	"github.com/weft-gpu/weft/tensor"
 )
 
@@ -100,6 +101,15 @@ func sharesFileErrors(t *testing.T, g *collective.Group) {
 	wantError(t, r.Save(path), `the key "weft.mine"`)
 	r.Metadata = nil
 	must(t, r.Save(path))
+
+	unscaled := together(t, g, func(params map[string]*tensor.Tensor, g *collective.Group, shard bool) *nn.Optimizer {
+		return nn.NewAdamW(params, nn.AdamWConfig{Group: g, Shard: shard})
+	}, true)
+	must(t, unscaled.Load(path))
+	must(t, unscaled.Save(path))
+	scaled := together(t, g, clippedAdamW, false)
+	must(t, scaled.Load(path))
+	scaled.wantLike(t, r, 0)
 
 	other := together(t, g, clippedSGD, true)
 	wantError(t, other.Load(path), "momentum_buffer.in.weight is missing")

@@ -24,6 +24,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/weft-gpu/weft/collective"
@@ -103,6 +104,8 @@ func parse(flags *flag.FlagSet, args []string) (o options, err error) {
 		return o, errors.New("-every must be positive, and -steps, -batch, -sample and -rate 0 or more")
 	case !(*dropout >= 0 && *dropout < 1):
 		return o, fmt.Errorf("-dropout %v: it must be from 0 to below 1", *dropout)
+	case filepath.Clean(o.checkpoint) == filepath.Clean(o.plot):
+		return o, fmt.Errorf("-checkpoint and -plot both name %s, and the plot would replace the model", o.plot)
 	case o.prompt == "":
 		return o, errors.New("-prompt is empty, and the model needs a token to go on from")
 	}

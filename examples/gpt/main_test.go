@@ -112,17 +112,18 @@ func TestItLearnsAndWrites(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for flags, want := range map[string]string{
-		"-model huge":                    "tiny, small and gpt2",
-		"-pretrained":                    "-model gpt2",
-		"-length 129":                    "1 to 128",
-		"-length 100":                    "860 tokens",
-		"-every 0":                       "must be positive",
-		"-dropout 1":                     "below 1",
-		"-plot loss.gif":                 "loss.gif",
-		"another-file":                   "one text file",
-		"-checkpoint absent/checkpoint":  "cannot write absent",
-		"-checkpoint main.go":            "main.go",
-		"-rate 1e30 -steps 3 -every 100": "lower -rate",
+		"-model huge":                     "tiny, small and gpt2",
+		"-pretrained":                     "-model gpt2",
+		"-length 129":                     "1 to 128",
+		"-length 100":                     "860 tokens",
+		"-checkpoint a.svg -plot ./a.svg": "both name",
+		"-every 0":                        "must be positive",
+		"-dropout 1":                      "below 1",
+		"-plot loss.gif":                  "loss.gif",
+		"another-file":                    "one text file",
+		"-checkpoint absent/checkpoint":   "cannot write absent",
+		"-checkpoint main.go":             "main.go",
+		"-rate 1e30 -steps 3 -every 100":  "lower -rate",
 	} {
 		_, args := newRun(t, strings.Fields(flags)...)
 		if _, err := runWith(t.Context(), t, args); err == nil || !strings.Contains(err.Error(), want) {
