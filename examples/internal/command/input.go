@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 
 	"golang.org/x/term"
 )
@@ -20,6 +21,8 @@ type Input struct {
 	info fs.FileInfo
 }
 
+var stdinOpened atomic.Bool
+
 // Open opens a file, or standard input for "-".
 func Open(path string) (_ *Input, err error) {
 	in := &Input{Name: "standard input", file: os.Stdin}
@@ -28,6 +31,8 @@ func Open(path string) (_ *Input, err error) {
 		if in.file, err = os.Open(path); err != nil {
 			return nil, err
 		}
+	} else if stdinOpened.Swap(true) {
+		return nil, errors.New(`"-" is named twice, but standard input can be read only once`)
 	}
 	switch in.info, err = in.file.Stat(); {
 	case err != nil:

@@ -6,6 +6,7 @@ import (
 	"log"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -73,6 +74,15 @@ func (r Row) IsTitle() bool {
 	return 2*numbers <= len(r.Fields) && (numbers == 0 || first != "" && !strings.ContainsAny(first[:1], "0123456789+-."))
 }
 
+// missingWords are those of pandas.
+var missingWords = []string{
+	"", "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", "NULL", "null", "None",
+	"NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN",
+}
+
+// IsMissing reports whether a field is empty, or a word such as NA.
+func IsMissing(field string) bool { return slices.Contains(missingWords, field) }
+
 // Number returns field i, counted from 0, which must be a finite number.
 func (r Row) Number(i int) (float64, error) {
 	if i >= len(r.Fields) || r.Fields[i] == "" {
@@ -119,7 +129,7 @@ func DecimalComma(fields []string, separator rune) bool {
 	points, commas := 0, 0
 	var doubtful []string
 	for _, field := range fields {
-		switch {
+		switch field = strings.TrimRight(field, " %"); {
 		case !strings.ContainsAny(field, ".,"):
 		case withPoint.MatchString(field):
 			if points++; separator == ';' && thousands.MatchString(field) {

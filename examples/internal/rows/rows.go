@@ -30,8 +30,9 @@ const (
 
 // A Row is a line that is neither blank nor a comment.
 type Row struct {
-	Line   int      // from 1
-	Fields []string // without quotes, blanks around them, or empty ones at the end
+	Line      int      // from 1
+	Fields    []string // without quotes, blanks around them, or empty ones at the end
+	Separator rune     // ' ' stands for any run of blanks
 
 	decimalComma bool
 }
@@ -59,13 +60,15 @@ func Each(path string, visit func(Row) error) error {
 type File struct {
 	*bufio.Reader
 	io.Closer
-	Name string // for messages
+	Name    string // for messages
+	Gzipped bool
 
 	lines            *bufio.Scanner
 	count            int    // of the lines read
 	ahead            []line // read, but not yet split
 	style            *style
 	started, doubted bool // a row has been yielded; a comment has been pointed out
+	hashed           bool // a # within a field has been pointed out
 }
 
 type line struct {
@@ -83,13 +86,15 @@ func Open(path string) (*File, error) {
 	path = f.Name
 	raw := bufio.NewReader(f)
 	text := io.Reader(raw)
-	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" {
+	magic, _ := raw.Peek(2)
+	gzipped := string(magic) == "\x1f\x8b"
+	if gzipped {
 		if text, err = gzip.NewReader(raw); err != nil {
 			f.Close()
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	file := &File{Reader: bufio.NewReaderSize(decode(text), 1<<16), Closer: f, Name: path}
+	file := &File{Reader: bufio.NewReaderSize(decode(text), 1<<16), Closer: f, Name: path, Gzipped: gzipped}
 	file.lines = bufio.NewScanner(file.Reader)
 	file.lines.Buffer(nil, longestLine)
 	return file, nil
@@ -112,12 +117,17 @@ func (f *File) Rows() iter.Seq2[Row, error] {
 			}
 			next := f.ahead[0]
 			f.ahead = f.ahead[1:]
-			fields, err := f.style.split(next.text)
+			text, hashed := f.style.withoutNote(next.text)
+			fields, err := f.style.split(text)
 			if next.comment {
 				f.doubtComment(next, fields)
 				continue
 			}
-			r := Row{next.number, fields, f.style.decimalComma}
+			if hashed && !f.hashed {
+				f.hashed = true
+				log.Printf("%s:%d: the # in %.40q is taken for part of a field; if it begins a comment, give that a line of its own", f.Name, next.number, text)
+			}
+			r := Row{next.number, fields, f.style.separator, f.style.decimalComma}
 			if err != nil {
 				yield(r, f.At(r, err))
 				return
@@ -214,19 +224,13 @@ var failedCell = regexp.MustCompile(`^#(N/A|(DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)`
 
 var joinedMark = regexp.MustCompile(`^\s*[#%][^\s#%]`)
 
-// withoutComment also drops a spreadsheet's "sep=;", the end-of-file mark of DOS, and the attributes
-// that NetworkX writes after an edge.
+// withoutComment empties a line that is a comment, or a spreadsheet's "sep=;". It drops the end-of-file mark of DOS.
 func withoutComment(line string) string {
 	line = strings.TrimRight(line, " \t\x1a")
 	text := strings.TrimSpace(line)
 	for _, mark := range []string{"#", "%", "//", "sep="} {
 		if strings.HasPrefix(text, mark) && !failedCell.MatchString(text) {
 			return ""
-		}
-	}
-	for _, mark := range []string{" # ", "\t# ", " {'", " {}"} {
-		if before, _, found := strings.Cut(line, mark); found && strings.Count(before, `"`)%2 == 0 {
-			line = before
 		}
 	}
 	return line

@@ -97,3 +97,28 @@ func TestDoubtsAreVoiced(t *testing.T) {
 		}
 	}
 }
+
+func TestHashWithinALine(t *testing.T) {
+	for text, want := range map[string]string{
+		"a,Flat # 4\nb,c\n":                    "a|Flat # 4/b|c/",
+		"Flat # 4,a\nCalle 12 # 5,b\n":         "Flat # 4|a/Calle 12 # 5|b/",
+		"a;12 # 4;5\nb;c;6\nd;e;7\n":           "a|12 # 4|5/b|c|6/d|e|7/",
+		"a\t# of b\tc\n1\t2\t3\n":              "a|# of b|c/1|2|3/",
+		"a,x {} y\n":                           "a|x {} y/",
+		"Flat # 4,5 # a note\nb,20% # more\n":  "Flat # 4|5/b|20%/",
+		"a,b\nc,d\ne,f # first, best\n":        "a|b/c|d/e|f/",
+		"a,\"b # c\" # a note\n":               "a|b # c/",
+		"1\t2\t# a note\n3\t4\n":               "1|2/3|4/",
+		"1 2 # first, best\n":                  "1|2/",
+		"a b {'w': 1} # first, best\nb c {}\n": "a|b/b|c/",
+	} {
+		got := ""
+		err := rows.Each(save(t, text), func(r rows.Row) error {
+			got += strings.Join(r.Fields, "|") + "/"
+			return nil
+		})
+		if err != nil || got != want {
+			t.Errorf("%q: got %q and %v, want %q", text, got, err, want)
+		}
+	}
+}

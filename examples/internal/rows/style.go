@@ -2,6 +2,7 @@ package rows
 
 import (
 	"encoding/csv"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -43,10 +44,21 @@ func countUnquoted(line string, separator rune) (n int) {
 }
 
 func styleOf(sample []string) *style {
-	s := &style{separator: Separator(sample)}
+	s := &style{separator: ' '}
+	bare := make([]string, len(sample))
+	for i, line := range sample {
+		bare[i], _ = s.withoutNote(line)
+	}
+	if s.separator = Separator(bare); s.separator == ' ' && !isPlainNumbers(strings.Join(bare, " ")) {
+		// What looks like a note may hold the separators, as in "Flat # 4,Oslo".
+		if other := Separator(sample); !slices.ContainsFunc(sample, func(line string) bool { return countUnquoted(line, other) == 0 }) {
+			s.separator = other
+		}
+	}
 	var fields []string
 	width, linesOf := 0, map[int]int{}
 	for _, line := range sample {
+		line, _ = s.withoutNote(line)
 		more, _ := s.split(line) // Rows reports the error, in its turn
 		fields = append(fields, more...)
 		if linesOf[len(more)]++; linesOf[len(more)] > linesOf[width] {
@@ -56,6 +68,45 @@ func styleOf(sample []string) *style {
 	s.width = width
 	s.decimalComma = DecimalComma(fields, s.separator)
 	return s
+}
+
+var (
+	attributes = regexp.MustCompile(` \{('.*)?\}$`) // which NetworkX writes after an edge
+	amount     = regexp.MustCompile(`^[-+−]?[\d.,]+([eEdD][-+]?\d+)? ?%?$`)
+)
+
+// withoutNote drops a comment that follows a row, and an edge's attributes. hashed says that a " # " is left in a field.
+func (s *style) withoutNote(line string) (_ string, hashed bool) {
+	for i := 1; i < len(line)-1; i++ {
+		if line[i] != '#' || line[i+1] != ' ' || line[i-1] != ' ' && line[i-1] != '\t' || strings.Count(line[:i], `"`)%2 != 0 {
+			continue
+		}
+		if before := strings.TrimRight(line[:i], " \t"); s.endsRow(before, line) {
+			line = before
+			break
+		}
+		hashed = true
+	}
+	if strings.HasSuffix(line, "}") {
+		if at := attributes.FindStringIndex(line); at != nil && strings.Count(line[:at[0]], `"`)%2 == 0 {
+			line = line[:at[0]]
+		}
+	}
+	return line, hashed
+}
+
+// endsRow reports whether the part of a line before a # is all of its row. Unless blanks separate the fields, one may
+// be "Flat # 4". The file's width then decides, or else whether the field before the # is plainly whole.
+func (s *style) endsRow(before, line string) bool {
+	if s.separator == ' ' {
+		return true
+	}
+	cut, _ := s.split(before)
+	whole, _ := s.split(line)
+	if len(cut) < len(whole) && (len(cut) == s.width || len(whole) == s.width) {
+		return len(cut) == s.width
+	}
+	return len(cut) == 0 || strings.HasSuffix(before, `"`) || amount.MatchString(cut[len(cut)-1])
 }
 
 func (s *style) split(line string) ([]string, error) {
