@@ -41,6 +41,8 @@ func load(s *weft.Stream, status io.Writer, path string) (table, error) {
 	var columns []hostColumn
 	if magic, _ := f.Peek(4); string(magic) != "PAR1" {
 		columns, err = readCSV(bar, f)
+	} else if f.Gzipped {
+		err = errors.New("it is Parquet inside gzip: unpack it first, with gunzip")
 	} else if info, _ := os.Stat(path); info != nil && info.Mode().IsRegular() {
 		columns, err = readParquet(bar, path)
 	} else {

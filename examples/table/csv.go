@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/weft-gpu/weft/examples/internal/command"
 	"github.com/weft-gpu/weft/examples/internal/progress"
 	"github.com/weft-gpu/weft/examples/internal/rows"
 )
@@ -26,22 +27,26 @@ const (
 	endMark    = "\x00end" // follows the last line, so that a field which swallows the rest is noticed
 )
 
-// nullWords are those of pandas.
-var nullWords = []string{
-	"", "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", "NULL", "null", "None",
-	"NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN",
-}
-
 // readCSV reads every field as text, and then gives each column the narrowest type that holds all of it.
 func readCSV(bar *progress.Bar, f *rows.File) ([]hostColumn, error) {
 	start, _ := f.Peek(f.Size()) // an error comes again below
 	if bytes.Contains(start, []byte{0}) {
 		return nil, errors.New("it is neither Parquet nor text in UTF-8, or in UTF-16 with a byte-order mark")
 	}
+	if end := bytes.LastIndexByte(start, '\n'); len(start) == f.Size() && end >= 0 {
+		start = start[:end] // half a row would look short
+	}
 	separator := separatorOf(f.Name, string(start))
-	names, headerLine := findHeader(newReader(bytes.NewReader(start), separator))
-	if names == nil {
+	records, lines := sample(string(start), separator)
+	if len(records) == 0 {
 		return nil, errors.New("it has no row of column names")
+	}
+	header := findHeader(records)
+	names, headerLine := columnNames(records[header]), lines[header]
+	for i, record := range records[:header] {
+		if !isComment(record) || len(record) == len(names) {
+			log.Printf("line %d is taken for a title: %.60q", lines[i], strings.Join(trimmed(record), string(separator)))
+		}
 	}
 	if !slices.ContainsFunc(names, func(name string) bool { return !isNumber(name) }) {
 		log.Printf("line %d is taken for the columns' names, although it has only numbers", headerLine)
@@ -63,10 +68,29 @@ func readCSV(bar *progress.Bar, f *rows.File) ([]hostColumn, error) {
 func separatorOf(path, start string) rune {
 	lines := slices.DeleteFunc(strings.Split(start, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" || line[0] == '#' })
 	separator := rows.Separator(lines[:min(len(lines), sampleRows)])
-	if separator == ' ' && strings.EqualFold(filepath.Ext(path), ".csv") {
+	switch {
+	case separator != ' ':
+		return separator
+	case command.Format(strings.TrimSuffix(path, ".gz")) == ".csv":
 		return ',' // one column
 	}
-	return separator
+	if records, _ := sample(start, ' '); len(records) > 0 && !blanksSeparate(records) {
+		log.Print("each line is taken for one field; if blanks separate the fields, begin titles with # and fill every row")
+		return '\t'
+	}
+	return ' '
+}
+
+// blanksSeparate tells columns from a list such as "name", "Ann Lee", "Bo Ek", whose first line is no title.
+// Either all lines have as many words, or most rows have numbers and the names above them have none.
+func blanksSeparate(records [][]string) bool {
+	header := findHeader(records)
+	body := slices.DeleteFunc(slices.Clone(records[header+1:]), isComment)
+	even := !slices.ContainsFunc(slices.Concat(records[:header], body), func(other []string) bool {
+		return !isComment(other) && filled(other) != filled(records[header])
+	})
+	count, wordy := len(body), len(slices.DeleteFunc(body, hasNumber))
+	return even || 2*wordy < count && filled(records[header]) > 1 && !hasNumber(records[header])
 }
 
 func newReader(r io.Reader, separator rune) *csv.Reader {
@@ -85,10 +109,17 @@ func filled(record []string) (n int) {
 	return n
 }
 
-// findHeader passes over comments, and over titles, which have fewer fields than the rows below.
-func findHeader(r *csv.Reader) (names []string, line int) {
-	var records [][]string
-	var lines []int
+// trimmed drops the empty fields at the end of a record that has others.
+func trimmed(record []string) []string {
+	for filled(record[len(record)-1:]) == 0 {
+		record = record[:len(record)-1]
+	}
+	return record
+}
+
+// sample returns the first records that are not empty, and their lines.
+func sample(start string, separator rune) (records [][]string, lines []int) {
+	r := newReader(strings.NewReader(start), separator)
 	for len(records) < sampleRows {
 		record, err := r.Read()
 		if err != nil {
@@ -98,42 +129,57 @@ func findHeader(r *csv.Reader) (names []string, line int) {
 			records, lines = append(records, record), append(lines, line)
 		}
 	}
-	for i, record := range records {
-		if below := records[i+1:]; len(below) == 0 || !isPreamble(record, below) {
-			return columnNames(record), lines[i]
-		}
+	return records, lines
+}
+
+// findHeader passes over comments, and over titles, which have fewer fields than the rows below.
+func findHeader(records [][]string) (i int) {
+	for i+1 < len(records) && isPreamble(records[i], records[i+1:]) {
+		i++
 	}
-	return nil, 0
+	return i
 }
 
 func isPreamble(record []string, below [][]string) bool {
-	width, rowsOf := 0, map[int]int{} // the commonest
+	width, rowsOf, wider := 0, map[int]int{}, 0 // the commonest width, and the rows that have a value beyond the record's
 	for _, other := range below {
 		if rowsOf[len(other)]++; rowsOf[len(other)] > rowsOf[width] {
 			width = len(other)
 		}
+		if len(trimmed(other)) > len(record) {
+			wider++
+		}
 	}
-	namesFollow := !slices.ContainsFunc(below[0], isNumber)
+	namesFollow := !hasNumber(below[0])
 	switch {
-	case strings.HasPrefix(record[0], "#") && (len(record) != width || strings.HasPrefix(record[0], "# ") && namesFollow):
+	case isComment(record) && (len(record) != width || strings.HasPrefix(record[0], "# ") && namesFollow):
 		return true
 	case filled(record) == 1 && record[0] != "":
 		return width > 1 && slices.ContainsFunc(below, func(other []string) bool { return filled(other) > 1 })
 	}
-	return len(record) < width && namesFollow
+	// Rows that merely end in separators make no title of the header.
+	return len(record) < width && namesFollow && (2*wider > len(below) || len(trimmed(below[0])) > len(record))
+}
+
+func isComment(record []string) bool { return strings.HasPrefix(record[0], "#") }
+func hasNumber(record []string) bool { return slices.ContainsFunc(record, isNumber) }
+
+// parseFloat takes a D for Fortran's exponent only after a decimal mark, since 12D3 is more likely a code.
+func parseFloat(field string, decimalComma bool) (float64, error) {
+	if strings.ContainsAny(field, "dD") && !strings.ContainsAny(field, ".,") {
+		return 0, errors.New("is not a number")
+	}
+	return rows.Parse(field, decimalComma)
 }
 
 func isNumber(field string) bool {
-	_, err := rows.Parse(strings.TrimSpace(field), strings.Contains(field, ","))
+	_, err := parseFloat(strings.TrimSpace(field), strings.Contains(field, ","))
 	return err == nil
 }
 
 // columnNames names unnamed and repeated columns as pandas does, but drops the unnamed ones at the end.
 func columnNames(record []string) (names []string) {
-	for filled(record[len(record)-1:]) == 0 {
-		record = record[:len(record)-1]
-	}
-	for i, field := range record {
+	for i, field := range trimmed(record) {
 		base := cmp.Or(strings.TrimSpace(field), fmt.Sprint("Unnamed: ", i))
 		name := base
 		for n := 1; slices.Contains(names, name); n++ {
@@ -144,6 +190,8 @@ func columnNames(record []string) (names []string) {
 	return names
 }
 
+var numbered = regexp.MustCompile(`^#\d`) // as orders and tickets are, so it begins no comment
+
 // readBody starts at the header, below some skipped lines.
 func readBody(bar *progress.Bar, r *csv.Reader, width, skipped int) ([]*array.LargeStringBuilder, error) {
 	texts := make([]*array.LargeStringBuilder, width)
@@ -151,7 +199,7 @@ func readBody(bar *progress.Bar, r *csv.Reader, width, skipped int) ([]*array.La
 		texts[i] = array.NewLargeStringBuilder(memory.DefaultAllocator)
 	}
 	r.ReuseRecord = true
-	doubted := false
+	doubted, dropped := false, false
 	for count := 0; ; count++ {
 		record, err := r.Read()
 		if err != nil {
@@ -164,7 +212,14 @@ func readBody(bar *progress.Bar, r *csv.Reader, width, skipped int) ([]*array.La
 			return nil, fmt.Errorf("line %d: a quote is never closed", line+skipped)
 		}
 		fits := len(record) >= width && filled(record[width:]) == 0
-		if count == 0 || filled(record) == 0 || strings.HasPrefix(record[0], "#") && !fits || record[0] == "\x1a" {
+		if count == 0 || filled(record) == 0 || record[0] == "\x1a" {
+			continue
+		}
+		if !fits && isComment(record) && !numbered.MatchString(record[0]) {
+			if !dropped && strings.Trim(strings.Fields(record[0])[0], "#") != "" { // it may be a short row, such as #fff
+				dropped = true
+				log.Printf("line %d is taken for a comment, as are all that begin with # and lack a field for each column", line+skipped)
+			}
 			continue
 		}
 		if !fits {
@@ -175,7 +230,7 @@ func readBody(bar *progress.Bar, r *csv.Reader, width, skipped int) ([]*array.La
 			log.Printf("line %d is taken for a row and not a comment, since it has a field for each column", line+skipped)
 		}
 		for i, column := range texts {
-			if field := strings.TrimSpace(record[i]); slices.Contains(nullWords, field) {
+			if field := strings.TrimSpace(record[i]); rows.IsMissing(field) {
 				column.AppendNull()
 			} else {
 				column.Append(field)
@@ -200,7 +255,7 @@ func typed(name string, texts *array.LargeString, separator rune) arrow.Array {
 	}
 	if !errors.Is(err, errTooLong) { // or floats would make long ids equal
 		decimalComma := rows.DecimalComma(sample, separator)
-		floats, floatErr := parseAll(texts, array.NewFloat64Builder(memory.DefaultAllocator), func(field string) (float64, error) { return rows.Parse(field, decimalComma) })
+		floats, floatErr := parseAll(texts, array.NewFloat64Builder(memory.DefaultAllocator), func(field string) (float64, error) { return parseFloat(field, decimalComma) })
 		if err = floatErr; err == nil {
 			return floats
 		}
@@ -209,6 +264,8 @@ func typed(name string, texts *array.LargeString, separator rune) arrow.Array {
 		log.Printf("column %q is text, since %v", name, err)
 	} else if len(sample) > 0 && yearLast.MatchString(sample[0]) {
 		log.Printf("column %q has dates such as %s, which are ordered as text; only those such as 2024-03-14 are then in order", name, sample[0])
+	} else if misorderedDurations(sample) {
+		log.Printf("column %q has durations such as %s, which -group, min and max order as text", name, sample[0])
 	}
 	return texts
 }

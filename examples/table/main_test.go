@@ -1,6 +1,7 @@
 package main
 
 import (
+	"compress/gzip"
 	"encoding/csv"
 	"encoding/json"
 	"flag"
@@ -91,6 +92,8 @@ func TestAgreesWithPandas(t *testing.T) {
 		t.Fatal(len(cases), "cases, and", err)
 	}
 	t.Chdir(dir)
+	out, status, _ := commandtest.Run(t, "waits.parquet")
+	commandtest.Expect(t, out+status, "wait\n90\n", "whole numbers of ms")
 	commandtest.EachFast(t, func(t *testing.T, dev *weft.Device) {
 		for _, c := range cases {
 			out, err := query(dev, c.Args...)
@@ -132,12 +135,63 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			expect(t, dev, sales, commandtest.Save(t, "t.csv", text))
 		}
 		for _, text := range []string{
-			"film,genres\nA,x|y\nB,x|z\nC,y\n", "full name\nAnn Lee\n", "colour,n\n#fff,1\n", "id\n12345678901234567890123\n12345678901234567890124\n",
+			"film,genres\nA,x|y\nB,x|z\nC,y\n", "full name\nAnn Lee\n", "colour,n\n#fff,1\n", "code\n12D3\n4d2\n", "id\n12345678901234567890123\n12345678901234567890124\n",
 		} {
 			expect(t, dev, text, commandtest.Save(t, "t.csv", text))
 		}
 		expect(t, dev, "Unnamed: 0,a,a.1\n0,\"5'10\"\"\",2\n", commandtest.Save(t, "t.csv", ",a,a\n0,5'10\",2\n"))
 	})
+}
+
+func TestHeaders(t *testing.T) {
+	commandtest.EachFast(t, func(t *testing.T, dev *weft.Device) {
+		for text, want := range map[string]string{
+			"a,b\nx,y,\nz,w,\n":               "a,b\nx,y\nz,w\n",
+			"Sales,2020\na,b,c\nx,y,\nz,w,\n": "a,b,c\nx,y,\nz,w,\n",
+			"name\nAnn Lee\nBo Ek\n":          "name\nAnn Lee\nBo Ek\n",
+			"full name\nAnn\nBo\n":            "full name\nAnn\nBo\n",
+			"address\n1 High St\n2 Low Rd\n":  "address\n1 High St\n2 Low Rd\n",
+			"# a long note\nfrom to\nx  y \n": "from,to\nx,y\n",
+			"Sales\ncity n\nOslo 1.5D+03\n":   "city,n\nOslo,1500\n",
+		} {
+			expect(t, dev, want, commandtest.Save(t, "t.txt", text))
+		}
+	})
+}
+
+func TestComparisonsByMeaning(t *testing.T) {
+	file := commandtest.Save(t, "t.csv", `ok,day,when,wait,"a, b"
+True,2024-03-14,2024-03-14T00:30:00+01:00,2 days 00:00:00,"x, y=1"
+FALSE,2024-10-02 00:00:00,2024-03-14 10:00:00Z,10 days 00:00:00,z
+true,9999-12-31,2024-03-13T23:59:59.5Z,-1 days +23:00:00,z
+,,,,
+,,,0:01:30,
+`)
+	libtest.EachKept(t, func(t *testing.T, dev *weft.Device) {
+		for where, want := range map[string]string{
+			"ok = true": "2", "ok = 0": "1", "ok != yes": "2",
+			"day = 2024-10-02": "1", "day = '2024-03-14 00:00'": "1", "day > 2024/4/1": "2", "day < 2024-10": "1", "day <= 2 Oct 2024": "2", "day >= '2025'": "1",
+			"when >= 2024-03-14": "2", "when < 2024-03-14T00:00Z": "2", "when = 2024-03-14 10:00": "1",
+			"wait > 3 days": "1", "wait = 48h": "1", "wait = 90s": "1", "wait = -1:00": "1",
+			"a, b = 'x, y=1'": "1",
+		} {
+			expect(t, dev, "count\n"+want+"\n", file, "-where", where, "-agg", "count")
+		}
+	})
+}
+
+func TestRemarks(t *testing.T) {
+	for _, c := range []struct{ text, args, want string }{
+		{"Sales,,\n" + sales, "-", `line 1 is taken for a title: "Sales"`},
+		{"name\nAnn Lee\n", "-", "each line is taken for one field"},
+		{"colour,n\n#fff\n#eee,1\n", "-", "line 2 is taken for a comment"},
+		{"wait\n2 days\n10 days\n", "-", "min and max order as text"},
+		{sales, "- -where city=Oslo,Lima", `never has the text "Oslo,Lima"`},
+		{sales, "- -join -", "standard input can be read only once"},
+	} {
+		_, status, _ := commandtest.Pipe(t, c.text, strings.Fields(c.args)...)
+		commandtest.Expect(t, status, c.want)
+	}
 }
 
 func TestAsAUser(t *testing.T) {
@@ -147,6 +201,10 @@ func TestAsAUser(t *testing.T) {
 		t.Errorf("got %v, %s and\n%s", err, status, got)
 	}
 	file := func(text string) string { return commandtest.Save(t, "t.csv", text) }
+	var packed strings.Builder
+	w := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(w, "PAR1")
+	w.Close()
 	for want, args := range map[string][]string{
 		"a file is missing":                   {},
 		"no row of column names":              {file("\n")},
@@ -161,7 +219,15 @@ func TestAsAUser(t *testing.T) {
 		`"median(price)" is neither`:          {good, "-agg", "median(price)"},
 		"one has numbers, and the other text": {good, "-join", good, "-on", "city=shop"},
 		"sum(a) is about 1.8e+19":             {file("a\n9000000000000000000\n9000000000000000000\n"), "-agg", "sum(a)"},
-		"both be written as 2024-03-14":       {file("d\n2024-05-01\n"), "-where", "d > 3/14/2024"},
+		"write 3/14/2024 as 2024-03-14":       {file("d\n2024-05-01\n"), "-where", "d > 3/14/2024"},
+		"both be written as 2024-03-14":       {file("d\n5/1/2024\n"), "-where", "d > 2024-03-14"},
+		`has dates, but also "soon"`:          {file("d\n2024-05-01\nsoon\n"), "-where", "d > 2024-03-14"},
+		"has durations, so write 90 as":       {file("d\n0:01:30\n"), "-where", "d > 90"},
+		"has booleans, so write ture as":      {file("b\nTrue\n"), "-where", "b = ture"},
+		"it takes one condition":              {good, "-where", "city = 'Oslo', shop = 1"},
+		"line 3 has 2 fields":                 {file("id,n,m\n#101,1,2\n#102,1\n#103,4,5\n")},
+		"line 3 has 1 fields":                 {commandtest.Save(t, "t.txt", "a b\n1 2\n3\n4 5\n")},
+		"Parquet inside gzip":                 {commandtest.Save(t, "p.parquet.gz", packed.String())},
 		"has dates such as 5/1/2024":          {file("d\n5/1/2024\n"), "-where", "d > 3/14/2024"},
 		"line 3 is taken for a row":           {file("a,b\n1,2\n# so far, so good\n3,4\n"), "-agg", "sum(b)"},
 		"the list is empty":                   {good, "-group", ""},

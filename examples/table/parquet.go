@@ -2,15 +2,18 @@ package main
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log"
 	"math"
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -36,6 +39,7 @@ func readParquet(bar *progress.Bar, path string) (columns []hostColumn, err erro
 		return nil, fmt.Errorf("it is damaged or cut short: %w", err)
 	}
 	defer f.Close()
+	noteDurations(f)
 	fields := f.MetaData().Schema
 	for i := range fields.NumColumns() {
 		field := fields.Column(i)
@@ -52,6 +56,24 @@ func readParquet(bar *progress.Bar, path string) (columns []hostColumn, err erro
 		columns = append(columns, hostColumn{field.Path(), values})
 	}
 	return columns, nil
+}
+
+// noteDurations gives the unit of durations. Parquet has them as plain integers, and only Arrow's note tells.
+func noteDurations(f *file.Reader) {
+	note := f.MetaData().KeyValueMetadata().FindValue("ARROW:schema")
+	if note == nil {
+		return
+	}
+	r, err := ipc.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(*note)))
+	if err != nil {
+		return // the columns do without it
+	}
+	defer r.Release()
+	for _, field := range r.Schema().Fields() {
+		if duration, ok := field.Type.(*arrow.DurationType); ok {
+			log.Printf("column %q has durations, which are taken for whole numbers of %v", field.Name, duration.Unit)
+		}
+	}
 }
 
 // A source is one column of a file.

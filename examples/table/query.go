@@ -19,7 +19,8 @@ type condition struct{ column, op, literal string }
 var (
 	comparison = regexp.MustCompile(`^\s*(.+?)\s*(==|!=|<>|<=|>=|=|<|>)\s*([^\s=<>].*?)\s*$`)
 	nullTest   = regexp.MustCompile(`(?i)^\s*(.+?)\s+(is|is not) null\s*$`)
-	connective = regexp.MustCompile(`(?i)\s(and|or|&+|\|+)\s.*([=<>]|is null|is not null)`)
+	connective = regexp.MustCompile(`(?i)([=<>]|\snull).*(\s(and|or|&|\|)\s|[,;]|&&|\|\|).*([=<>]|is null|is not null)`)
+	quoted     = regexp.MustCompile(`(^|[\s=<>])('[^']*'|"[^"]*")`)
 	yearLast   = regexp.MustCompile(`^\d\d?(/\d\d?/\d\d|[-.]\d\d?[-.]\d{4}|[- ][[:alpha:]]{3}[- ]\d\d)`)
 	call       = regexp.MustCompile(`^(\w+)\((.+)\)$`)
 
@@ -27,8 +28,8 @@ var (
 )
 
 func parseCondition(text string) (condition, error) {
-	if connective.MatchString(text) {
-		return condition{}, errors.New("it takes one condition; repeat the flag for rows that meet several")
+	if connective.MatchString(quoted.ReplaceAllString(text, "$1")) {
+		return condition{}, errors.New("it takes one condition; repeat the flag for rows that meet several, or put the value in quotes")
 	}
 	if m := comparison.FindStringSubmatch(text); m != nil {
 		return condition{unquote(m[1]), cmp.Or(map[string]string{"=": "==", "<>": "!="}[m[2]], m[2]), m[3]}, nil
@@ -75,10 +76,10 @@ func (t table) filter(s *weft.Stream, conditions []condition) (table, error) {
 			tests[i] = frame.HasValue(c).Not()
 		case cond.op == "is not":
 			tests[i] = frame.HasValue(c)
-		case c.Kind == frame.Text && strings.ContainsAny(cond.op, "<>") && isNumber(cond.literal):
-			err = fmt.Errorf("column %q has text; to compare it letter by letter, put %s in quotes", c.Name, cond.literal)
-		case c.Kind == frame.Text && yearLast.MatchString(unquote(cond.literal)) && (strings.ContainsAny(cond.op, "<>") || len(c.Words) > 0 && !yearLast.MatchString(c.Words[0])):
-			err = fmt.Errorf("dates are compared as text, so %s and column %q must both be written as 2024-03-14", cond.literal, c.Name)
+		case c.Kind == frame.Text:
+			var signs weft.Slice[int64]
+			tests[i], signs, err = compareText(s, c, cond.op, cond.literal)
+			defer signs.Free()
 		default:
 			tests[i], err = frame.Compare(c, cond.op, unquote(cond.literal))
 		}

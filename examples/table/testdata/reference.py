@@ -88,5 +88,6 @@ def records(frame: Any) -> list[list[str]]:
 os.chdir(sys.argv[1])
 sales = save("sales", make(4000, ["Oslo", "Paris, TX", 'The "Hague"', "Zürich", "two\nlines", "oslo"], price=draw(4000, random.normal(10, 20, 999).round(2))))
 places = save("places", make(12, ["Oslo", "Lima", "Zürich"], floor=draw(12, range(4), 0)), compression="zstd")
+pd.DataFrame({"wait": np.array([90], "timedelta64[ms]")}).to_parquet("waits.parquet")
 everything = [*cases("csv"), *cases("parquet"), (["types.parquet"], other_types())]
 print(json.dumps([{"Args": args, "Records": records(frame)} for args, frame in everything]))
