@@ -85,6 +85,7 @@ func readText(path, idColumn string, dim int) (dataset, error) {
 	var heading []string
 	err := rows.Each(path, func(r rows.Row) error {
 		if d.dim == 0 && isHeading(r) {
+			log.Printf("%s:%d: %.40q is taken for a title", path, r.Line, strings.Join(r.Fields, " "))
 			heading = r.Fields
 			return nil
 		}
@@ -134,7 +135,24 @@ func isHeading(r rows.Row) bool {
 	_, last := r.Number(len(r.Fields) - 1)
 	_, second := r.Number(1)
 	counts := len(r.Fields) > 2 && r.Fields[0] == "" && rows.Counts(r.Fields[1:])
-	return counts || r.IsTitle() && (last != nil || second != nil)
+	return counts || r.IsTitle() && (last != nil || second != nil) && !isVectorWithGaps(r)
+}
+
+// isVectorWithGaps reports whether r has only numbers and missing values, but for an id at one end.
+func isVectorWithGaps(r rows.Row) bool {
+	words, values := 0, 0
+	for i, field := range r.Fields {
+		switch _, err := r.Number(i); {
+		case field == "":
+		case err == nil || rows.IsMissing(field) || field == "?":
+			values++
+		case i == 0 || i == len(r.Fields)-1:
+			words++
+		default:
+			return false
+		}
+	}
+	return values > 0 && words <= 1
 }
 
 // An end is a file's first or last column.
