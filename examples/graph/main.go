@@ -33,7 +33,7 @@ type options struct {
 	file, source, output       string
 	directed, weighted, header bool
 	damping                    float64
-	top                        int
+	top, titles                int
 }
 
 func main() { command.Main("graph", parse, run) }
@@ -42,6 +42,7 @@ func parse(flags *flag.FlagSet, args []string) (o options, err error) {
 	flags.BoolVar(&o.directed, "directed", false, "an edge leads only from its first node to its second")
 	flags.BoolVar(&o.weighted, "weighted", false, "the third column, or that headed weight, weighs the edges for PageRank")
 	flags.BoolVar(&o.header, "header", false, "the first row is a title, although it looks like an edge")
+	flags.IntVar(&o.titles, "titles", -1, "the `number` of rows above the edges, not counting comments; -1 judges by their looks")
 	flags.StringVar(&o.source, "source", "", "the `node` at which the search starts (default: the file's first)")
 	flags.Float64Var(&o.damping, "damping", 0.85, "PageRank's `chance` of following an edge")
 	flags.IntVar(&o.top, "top", 5, "the `number` of highest ranks to print")
@@ -50,7 +51,8 @@ func parse(flags *flag.FlagSet, args []string) (o options, err error) {
 		"It prints a graph's breadth-first depths, PageRank, components and triangles. Each line of FILE names two nodes.")
 	o.file = cmp.Or(files...)
 	return o, cmp.Or(err,
-		command.InRange("damping", o.damping, 0, 0.999), command.InRange("top", o.top, 1, math.MaxInt32), command.CheckOutput(o.output, ".csv", o.file),
+		command.InRange("damping", o.damping, 0, 0.999), command.InRange("top", o.top, 1, math.MaxInt32),
+		command.InRange("titles", o.titles, -1, titleRows-1), command.CheckOutput(o.output, ".csv", o.file),
 	)
 }
 

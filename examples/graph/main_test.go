@@ -199,6 +199,7 @@ func TestMistakesAreNamed(t *testing.T) {
 func TestDoubtsAreVoiced(t *testing.T) {
 	for text, want := range map[string]string{
 		kite + "4 1.0\n":                `"1" and "1.0" are taken for two nodes`,
+		"a,b\nb,c # note\n":             `the # in "b,c # note" is taken for part of a field`,
 		kite + "4 l\n":                  `but "l" is taken for one too`,
 		"pupil friend\nann bo\nbo cy\n": "if the first row is a title, say -header",
 	} {
@@ -207,4 +208,18 @@ func TestDoubtsAreVoiced(t *testing.T) {
 			t.Error(err)
 		}
 	}
+}
+
+func TestEdgesAboveWhatLooksLikeAHeading(t *testing.T) {
+	for _, c := range []struct{ text, flag, edges, remark string }{
+		{"a,b\nb,c\nstart,end\nc,d\n", "", "4", "line 3 is taken for an edge"},
+		{"1 2\nsource target\n3 4\n", "", "3", "say -titles 2"},
+		{"1 2\nsource target\n3 4\n", "-titles=2", "1", "line 2 is taken for a title"},
+		{"My friends\nfrom to\na b\n", "", "1", `line 1 is taken for a title: "My friends"; -titles`},
+		{"a,b\nstart,end\nc,d\n", "-titles=0", "3", ""},
+	} {
+		out, status, _ := commandtest.Pipe(t, c.text, strings.Fields(c.flag+" -")...)
+		commandtest.Expect(t, out+status, "edges       "+c.edges+",", c.remark)
+	}
+	commandtest.Refuses(t, "has no edges", "-header", commandtest.Save(t, "g", ""))
 }

@@ -46,7 +46,7 @@ func readEdges(s *weft.Stream, status io.Writer, o options) (*edgeList, error) {
 			err = fmt.Errorf("%s: %w", o.file, err)
 		}
 	} else {
-		err = l.readRows(status, f, o.header)
+		err = l.readRows(status, f, o)
 	}
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func readEdges(s *weft.Stream, status io.Writer, o options) (*edgeList, error) {
 	return l, nil
 }
 
-func (l *edgeList) readRows(status io.Writer, f *rows.File, header bool) error {
+func (l *edgeList) readRows(status io.Writer, f *rows.File, o options) error {
 	bar := progress.New(status, "reading", 0, "edges")
 	defer bar.Close()
 	add := func(r rows.Row) error {
@@ -78,13 +78,17 @@ func (l *edgeList) readRows(status io.Writer, f *rows.File, header bool) error {
 			break
 		}
 	}
-	titles := countTitles(top, header)
+	titles := o.titles
+	if titles < 0 {
+		titles = countTitles(top, o.header)
+	}
+	titles = min(titles, len(top))
 	if l.at = (columns{0, 1, 2}); titles > 0 {
 		l.at = columnsOf(top[titles-1], len(top[len(top)-1].Fields))
 	}
 	for i, r := range top {
 		if i < titles {
-			log.Printf("line %d is taken for a title: %.60q", r.Line, strings.Join(r.Fields, " "))
+			log.Printf("line %d is taken for a title: %.60q; -titles says how many there are", r.Line, strings.Join(r.Fields, " "))
 		} else if err := add(r); err != nil {
 			return f.At(r, err)
 		}
@@ -98,7 +102,7 @@ func (l *edgeList) readRows(status io.Writer, f *rows.File, header bool) error {
 		}
 	}
 	bar.Set(int64(len(l.From)), "")
-	if doubt := l.doubt(titles == 0); doubt != "" {
+	if doubt := l.doubt(titles == 0 && o.titles < 0); doubt != "" {
 		log.Print(doubt)
 	}
 	return nil

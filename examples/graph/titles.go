@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,11 +67,14 @@ func countTitles(top []rows.Row, header bool) int {
 			continue
 		}
 		// Nodes may have such names too, but then other edges have them.
-		if !slices.ContainsFunc(top, func(other rows.Row) bool {
-			return other.Line != r.Line && (slices.Contains(other.Fields, r.Fields[from]) || slices.Contains(other.Fields, r.Fields[to]))
-		}) {
+		if recurs(top, r, from, to) {
+			continue
+		}
+		if !slices.ContainsFunc(top[:i], func(above rows.Row) bool { return isEdge(top, above) }) {
 			return i + 1
 		}
+		log.Printf("line %d is taken for an edge, since edges stand above it; if all down to it are titles, say -titles %d", r.Line, i+1)
+		break
 	}
 	numbered := slices.IndexFunc(top, func(r rows.Row) bool { return !r.IsTitle() })
 	if numbered > 0 && !slices.ContainsFunc(top[numbered:], namesWord) {
@@ -80,6 +84,18 @@ func countTitles(top []rows.Row, header bool) int {
 		return 1
 	}
 	return 0
+}
+
+// recurs reports whether another row has either of two fields of r.
+func recurs(top []rows.Row, r rows.Row, i, j int) bool {
+	return slices.ContainsFunc(top, func(other rows.Row) bool {
+		return other.Line != r.Line && (slices.Contains(other.Fields, r.Fields[i]) || slices.Contains(other.Fields, r.Fields[j]))
+	})
+}
+
+// isEdge reports whether r begins with two numbers, or is as wide as the last row and shares a node with another.
+func isEdge(top []rows.Row, r rows.Row) bool {
+	return len(r.Fields) > 1 && (!namesWord(r) || len(r.Fields) == len(top[len(top)-1].Fields) && recurs(top, r, 0, 1))
 }
 
 func namesWord(r rows.Row) bool {
