@@ -7,6 +7,7 @@ import (
 	"log"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ and if needed name, dividend, dates and barrier. A kind is call or put, with asi
 var (
 	required = []string{"kind", "spot", "strike", "years", "rate", "volatility"}
 	optional = []string{"name", "dividend", "dates", "barrier"}
+	shares   = []string{"rate", "volatility", "dividend"} // which may be percentages
 	synonyms = map[string]string{
 		"type": "kind", "id": "name", "expiry": "years", "maturity": "years", "vol": "volatility", "sigma": "volatility", "yield": "dividend",
 	}
@@ -41,10 +43,15 @@ type header struct {
 func readContracts(path string) (*list, error) {
 	l := new(list)
 	var h *header
+	doubted := false
 	err := rows.Each(path, func(r rows.Row) (err error) {
 		if h == nil {
 			h, err = headerOf(r)
 			return err
+		}
+		if cut := h.cutPercentage(r); cut != "" && !doubted {
+			doubted = true
+			log.Printf("%s:%d: %s is taken for two fields; if it is one number, write it with a point", path, r.Line, cut)
 		}
 		c, err := h.contract(r)
 		l.contracts = append(l.contracts, c)
@@ -97,6 +104,20 @@ func (h *header) text(r rows.Row, name string) string {
 	return ""
 }
 
+var commaPercentage = regexp.MustCompile(`^-?\d+,\d+ ?%$`)
+
+// cutPercentage returns two fields that may be one, such as 2,5% between commas, which would shift the later columns.
+func (h *header) cutPercentage(r rows.Row) string {
+	for _, name := range shares {
+		if i, ok := h.at[name]; ok && r.Separator == ',' && i+1 < len(r.Fields) {
+			if both := r.Fields[i] + "," + r.Fields[i+1]; commaPercentage.MatchString(both) {
+				return both
+			}
+		}
+	}
+	return ""
+}
+
 // number gives 0 for an optional column that is empty.
 func (h *header) number(r rows.Row, name string) (float64, error) {
 	text := h.text(r, name)
@@ -107,7 +128,7 @@ func (h *header) number(r rows.Row, name string) (float64, error) {
 		return 0, nil
 	}
 	scale := 1.0
-	if digits, ok := strings.CutSuffix(text, "%"); ok && (name == "rate" || name == "dividend" || name == "volatility") {
+	if digits, ok := strings.CutSuffix(text, "%"); ok && slices.Contains(shares, name) {
 		r.Fields[h.at[name]], scale = strings.TrimSpace(digits), 100
 	}
 	x, err := r.Number(h.at[name])

@@ -68,3 +68,26 @@ func TestBadInput(t *testing.T) {
 	sh.Refuses("-paths 0", "-paths", "0")
 	sh.Refuses("too many files", "bad.csv", "bad.csv")
 }
+
+func TestPercentagesWithADecimalComma(t *testing.T) {
+	const header = "kind,spot,strike,years,rate,vol,dividend\n"
+	sh := commandtest.OnCPU(t)
+	price := func(text string) string {
+		sh.Write("a.csv", text)
+		return sh.Run("-paths", "1000", "a.csv")
+	}
+	want := price(header + "call,42,40,1,0.025,0.2\n")
+	for _, text := range []string{
+		strings.ReplaceAll(header, ",", ";") + "call;42;40;1;2,5%;20%\n",
+		strings.ReplaceAll(header, ",", "\t") + "call\t42\t40\t1\t2,5 %\t20 %\n",
+		header + `call,42,40,1,"2,5%",20%`,
+	} {
+		if got := price(text); got != want {
+			t.Errorf("%q gives\n%s\nwant\n%s", text, got, want)
+		}
+	}
+	for _, rate := range []string{"0,5%", "2,5%"} { // the first makes a valid contract, and the second does not
+		_, status, _ := commandtest.Pipe(t, header+"call,42,40,1,"+rate+",20%\n", "-paths", "1000", "-")
+		commandtest.Expect(t, status, ":2: "+rate+" is taken for two fields")
+	}
+}
