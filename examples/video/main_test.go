@@ -8,6 +8,7 @@ import (
 	"image/jpeg"
 	"image/png"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -100,6 +101,20 @@ func TestColoursOutsideRGBAreKept(t *testing.T) {
 		in := commandtest.Save(t, "in.y4m", "YUV4MPEG2 W2 H1 C444\nFRAME\n\xfa\xfa\x02\x02\xf5\xf5")
 		if got := levels(t, convert(t, dev, "-size=1x1", "-denoise=0.1", in)); !slices.Equal(got, []float64{0xfa, 2, 0xf5}) {
 			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestNoFilterChangesNothing(t *testing.T) {
+	commandtest.EachFast(t, func(t *testing.T, dev *weft.Device) {
+		random := rand.NewChaCha8([32]byte{})
+		for tag, size := range map[string]int{"420jpeg": 35 + 2*12, "422": 35 + 2*20, "411": 35 + 2*10, "420p16": 2 * (35 + 2*12)} {
+			frame := make([]byte, size)
+			_, _ = random.Read(frame)
+			in := "YUV4MPEG2 W7 H5 C" + tag + "\nFRAME\n" + string(frame)
+			if got := convert(t, dev, commandtest.Save(t, "in.y4m", in)); string(got) != in {
+				t.Errorf("got %q, want %q", got, in)
+			}
 		}
 	})
 }

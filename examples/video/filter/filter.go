@@ -46,8 +46,8 @@ func New(s *weft.Stream, in Format, settings Settings) *Filter {
 	f.between = weft.MakeUninit[float32](s, max(f.job.From[2].end(), f.job.From[3].end()))
 	for i, taps := range []*int{&f.job.Taps, &f.job.ChromaTaps} {
 		p := in.planes()[i]
-		f.down[i], f.downTaps[i] = newAxis(s, p.Height, settings.Height)
-		f.across[i], *taps = newAxis(s, p.Width, settings.Width)
+		f.down[i], f.downTaps[i] = planeAxis(s, p.Height, in.Height, settings.Height, i*in.ShiftY)
+		f.across[i], *taps = planeAxis(s, p.Width, in.Width, settings.Width, i*in.ShiftX)
 	}
 	return f
 }

@@ -12,6 +12,19 @@ type axis struct {
 	Weights []float32 // the first weight of every result, then the second, and so on, so that a warp reads them together
 }
 
+// planeAxis is for a plane that has a sample for 1<<shift pixels. If the frame's side stays as it is, each sample is
+// repeated, so that the mean of its pixels gives it back. Interpolation would blur Cb and Cr.
+func planeAxis(s *weft.Stream, samples, from, to, shift int) (_ axisArgs, taps int) {
+	if from != to {
+		return newAxis(s, samples, to)
+	}
+	first, weights := make([]uint32, to), make([]float32, to)
+	for i := range to {
+		first[i], weights[i] = uint32(i>>shift), 1
+	}
+	return axisArgs{weft.Upload(s, first), weft.Upload(s, weights)}, 1
+}
+
 // newAxis folds the two steps of scikit-image's resize into one set of weights: a Gaussian blur against aliasing,
 // and linear interpolation. taps is the number of weights for each result.
 func newAxis(s *weft.Stream, from, to int) (_ axisArgs, taps int) {

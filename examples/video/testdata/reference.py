@@ -53,12 +53,18 @@ def video(rgb: Any, tag: str, block: tuple[int, int], bits: int, size: tuple[int
     def subsample(ycbcr: Any) -> list[Any]:
         return [ycbcr[..., 0], *(measure.block_reduce(ycbcr[..., i], block, np.nanmean, np.nan) for i in (1, 2))]
 
+    def resize(plane: Any, steps: tuple[int, int]) -> Any:
+        for axis, side in enumerate(size[::-1]):
+            if side == rgb.shape[axis]:  # a side that stays has its samples repeated
+                plane = plane.take(np.arange(side) // steps[axis], axis)
+        return transform.resize(plane, size[::-1])
+
     unit, path, want = 2 ** (bits - 8), folder / f"{len(cases)}.y4m", []
     data = f"YUV4MPEG2 W{rgb.shape[1]} H{rgb.shape[0]} F25:1 Ip A1:1 C{tag}\n".encode()
     for frame in rgb, rgb[::-1]:
         planes = [(p * unit).round() for p in subsample(color.rgb2ycbcr(frame))]
         data += b"FRAME\n" + b"".join(p.astype("u1" if bits == 8 else "<u2").tobytes() for p in planes)
-        resized = np.dstack([transform.resize(p / unit, size[::-1]) for p in planes])
+        resized = np.dstack([resize(p / unit, steps) for p, steps in zip(planes, [(1, 1), block, block])])
         want += [p.ravel() * unit for p in subsample(color.rgb2ycbcr(enhance(color.ycbcr2rgb(resized), *settings)))]
     path.write_bytes(data)
     add(path, np.concatenate(want), size, settings, 0.5 + 0.1 * unit)
@@ -91,7 +97,8 @@ def made_up() -> None:
 
     video(rgb[:, :69], "420mpeg2", (2, 2), 8, (37, 35), (0.08, 1.4, 0.8))
     video(rgb, "422p10", (1, 2), 10, (100, 20), (0.03, 0.5, 1.1))
-    video(rgb, "411", (1, 4), 8, (70, 45), (0, 1, 1))
+    video(rgb, "420jpeg", (2, 2), 8, (70, 30), (0, 1.2, 1))
+    video(rgb, "411", (1, 4), 8, (60, 45), (0, 1, 1))
     video(rgb, "444", (1, 1), 8, (70, 45), (0, 1, 1))
 
 
