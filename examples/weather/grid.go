@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"image/color"
+	"log"
 	"math"
 	"os"
 	"slices"
@@ -12,7 +14,10 @@ import (
 	"github.com/weft-gpu/weft/examples/internal/rows"
 )
 
-const mostMetres = 1e5
+const (
+	mostMetres = 1e5
+	jpegBlack  = 24 // of 255: at the usual qualities, JPEG's ripples seldom lift black above this
+)
 
 // A grid has a number for each cell, in rows from north to south.
 type grid struct {
@@ -39,7 +44,7 @@ func (g grid) walled() []float32 {
 	return all
 }
 
-// readGrid reads a table of metres, or a picture whose greys rise from 0 to white. Pure black has a value of its own.
+// readGrid reads a table of metres, or a picture whose greys rise from 0 to white. Black has a value of its own.
 func readGrid(path string, black, white float64) (grid, error) {
 	if slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp"}, command.Format(path)) {
 		return readPicture(path, black, white)
@@ -67,6 +72,11 @@ func readPicture(path string, black, white float64) (grid, error) {
 	if o.Transpose {
 		size.X, size.Y = size.Y, size.X
 	}
+	darkest := uint16(0)
+	if black != 0 && bytes.HasPrefix(data, []byte("\xff\xd8")) {
+		darkest = jpegBlack * 0x101
+		log.Printf("%s: greys up to %d of 255 are taken for land, since JPEG does not keep black exact; a PNG does", path, jpegBlack)
+	}
 	return newGrid(size.X, size.Y, func(x, y int) float64 {
 		if o.FlipX {
 			x = size.X - 1 - x
@@ -78,7 +88,7 @@ func readPicture(path string, black, white float64) (grid, error) {
 			x, y = y, x
 		}
 		grey := color.Gray16Model.Convert(p.At(p.Bounds().Min.X+x, p.Bounds().Min.Y+y)).(color.Gray16)
-		if grey.Y == 0 {
+		if grey.Y <= darkest {
 			return black
 		}
 		return white * float64(grey.Y) / math.MaxUint16

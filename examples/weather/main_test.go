@@ -7,6 +7,7 @@ import (
 	"image"
 	"image/color"
 	"image/gif"
+	"image/jpeg"
 	"image/png"
 	"math"
 	"math/rand/v2"
@@ -182,6 +183,28 @@ func TestAPictureGivesWhatItsTableDoes(t *testing.T) {
 	}
 	if first, last := film.Image[0], film.Image[len(film.Image)-1]; bytes.Equal(first.Pix, last.Pix) || !slices.Contains(last.Pix, land) {
 		t.Errorf("the film's %d frames show no motion, or no island", len(film.Image))
+	}
+}
+
+func TestAJPEGKeepsItsCoast(t *testing.T) {
+	picture := image.NewGray(image.Rect(0, 0, 40, 40))
+	for i := range picture.Pix {
+		if math.Hypot(float64(i%40-19), float64(i/40-21)) > 11 {
+			picture.Pix[i] = 200
+		}
+	}
+	var encoded strings.Builder
+	if err := jpeg.Encode(&encoded, picture, nil); err != nil {
+		t.Fatal(err)
+	}
+	depth, err := readGrid(commandtest.Save(t, "sea.jpg", encoded.String()), -10, 10)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, metres := range depth.values {
+		if (metres < 0) != (picture.Pix[i] == 0) {
+			t.Errorf("cell %d had the grey %d, and is %v m deep", i, picture.Pix[i], metres)
+		}
 	}
 }
 
