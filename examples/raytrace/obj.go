@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +23,7 @@ type model struct {
 	used     map[string]int32 // the materials' numbers, by name
 	library  map[string]material
 	current  int32
+	lostFile bool // of materials, which has had its warning
 }
 
 // A corner has the indices of a point and of a normal, which is -1 for none.
@@ -70,10 +73,10 @@ func readOBJ(path string, zUp bool, warn func(string)) (*scene, error) {
 	if len(sc.faces) == 0 {
 		return nil, fmt.Errorf(`%s has no faces: a Wavefront OBJ file gives them in lines such as "f 1 2 3"`, path)
 	}
-	for name, i := range m.used {
-		var ok bool
+	for _, name := range slices.Sorted(maps.Keys(m.used)) {
+		i, ok := m.used[name], false
 		if sc.materials[i], ok = m.library[name]; !ok {
-			if sc.materials[i] = clay; name != "" && len(m.library) > 0 {
+			if sc.materials[i] = clay; name != "" && (len(m.library) > 0 || !m.lostFile) {
 				warn(fmt.Sprintf("the material %q is not defined", name))
 			}
 		}
@@ -238,6 +241,7 @@ func (m *model) readLibraries(folder string, names []string, warn func(string)) 
 	}
 	for _, name := range names {
 		if err := readMTL(locate(name), m.library); errors.Is(err, os.ErrNotExist) {
+			m.lostFile = true
 			warn(fmt.Sprintf("the materials' file %s is missing", locate(name)))
 		} else if err != nil {
 			return err

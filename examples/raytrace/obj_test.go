@@ -95,6 +95,18 @@ func TestMaterials(t *testing.T) {
 	}
 }
 
+func TestWarningsWithNoMaterialsAtAll(t *testing.T) {
+	for library, want := range map[string]string{"": `"red" is not defined`, "mtllib empty.mtl\n": `"red" is not defined`, "mtllib gone.mtl\n": "gone.mtl is missing"} {
+		path := commandtest.Save(t, "a.obj", library+"usemtl red\n"+square)
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(path), "empty.mtl"), []byte("# no materials\n"), 0o666))
+		var warnings []string
+		_, err := readOBJ(path, false, func(warning string) { warnings = append(warnings, warning) })
+		if must(t, err); len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+			t.Errorf("%q gives %q, want %q", library, warnings, want)
+		}
+	}
+}
+
 func TestBadModels(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                          "has no faces",
