@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"go/types"
 	"io"
 	"maps"
 	"slices"
@@ -60,7 +61,11 @@ func runEmit(args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if err := checkConsts(emitter.Consts, kernels); err != nil {
+	typesOf := map[*device.Kernel][]types.Type{}
+	for _, p := range packages {
+		maps.Copy(typesOf, p.Types)
+	}
+	if err := checkConsts(emitter.Consts, kernels, typesOf); err != nil {
 		return err
 	}
 	var text string
@@ -120,35 +125,4 @@ func selectKernels(packages []generate.Package, name string) ([]*device.Kernel, 
 		return nil, fmt.Errorf("no kernel is called %s; there are: %s", name, strings.Join(names, ", "))
 	}
 	return kernels, nil
-}
-
-// parseConsts adds the values in a list such as "rows=128,causal=true".
-func parseConsts(consts map[string]string, list string) error {
-	for setting := range strings.SplitSeq(list, ",") {
-		name, value, _ := strings.Cut(setting, "=")
-		if name == "" || value == "" {
-			return fmt.Errorf("%q is not NAME=VALUE", setting)
-		}
-		consts[name] = value
-	}
-	return nil
-}
-
-func checkConsts(consts map[string]string, kernels []*device.Kernel) error {
-	var known []string
-	for _, k := range kernels {
-		for _, p := range k.IR.Params {
-			if p.Const && !p.HasLength() && !p.Texture && !slices.Contains(known, p.Name) {
-				known = append(known, p.Name)
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(consts)) {
-		if known == nil {
-			return fmt.Errorf("-const %s: no value is marked const, as by //weft:kernel const=%[1]s", name)
-		} else if !slices.Contains(known, name) {
-			return fmt.Errorf("-const %s: the values that are marked const are %v", name, known)
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"go/types"
 	"io"
 	"maps"
 	"slices"
@@ -73,15 +74,16 @@ func (r emitRequest) load(stderr io.Writer) (*generate.TypedPackage, error) {
 		}
 	}
 	var all []*device.Kernel
+	typesOf := map[*device.Kernel][]types.Type{}
 	for _, k := range p.Kernels {
-		all = append(all, k.Kernel)
+		all, typesOf[k.Kernel] = append(all, k.Kernel), k.Types
 	}
 	chosen, err := selectKernels([]generate.Package{{Path: p.Path, Kernels: all}}, r.kernel)
 	if err != nil {
 		return nil, err
 	}
 	p.Kernels = slices.DeleteFunc(p.Kernels, func(k generate.TypedKernel) bool { return !slices.Contains(chosen, k.Kernel) })
-	return p, checkConsts(r.Consts, chosen)
+	return p, checkConsts(r.Consts, chosen, typesOf)
 }
 
 // parseBlock reads a size such as 256 or 16x16.

@@ -144,7 +144,7 @@ func TestEmitRefusesFlags(t *testing.T) {
 }
 
 func TestEmitSaysHowToMarkAConst(t *testing.T) {
-	if err := checkConsts(map[string]string{"n": "3"}, nil); err == nil || !strings.Contains(err.Error(), "//weft:kernel const=n") {
+	if err := checkConsts(map[string]string{"n": "3"}, nil, nil); err == nil || !strings.Contains(err.Error(), "//weft:kernel const=n") {
 		t.Errorf("got %v", err)
 	}
 }

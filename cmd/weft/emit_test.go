@@ -55,6 +55,9 @@ func TestEmitWithConstants(t *testing.T) {
 	expectCommand(t, "emit -kernel paint -const shape=2:-3", 1, "tiles.go:10: a tile cannot be 2×-3")
 	expectCommand(t, "emit -kernel paint -const shape=2", 1, "it holds 2 values")
 	expectCommand(t, "emit -kernel paint -const shape=2:70000", 1, "out of range")
+	for _, target := range []string{"ir", "cuda -o -"} {
+		expectCommand(t, "emit -kernel paint -const shape=2:40000 -target "+target, 1, "40000", "out of range for int16")
+	}
 	expectCommand(t, "emit -kernel paint -const axis=1", 1, "[shape value flip]")
 	expectCommand(t, "emit -const axis", 2, "is not NAME=VALUE")
 }

@@ -4,6 +4,7 @@ package generate
 import (
 	"errors"
 	"fmt"
+	"go/types"
 	"path/filepath"
 	"slices"
 
@@ -59,6 +60,7 @@ func plan(targets []*target, units []*unit) (_ []Change, err error) {
 type Package struct {
 	Path    string
 	Kernels []*device.Kernel
+	Types   map[*device.Kernel][]types.Type // as in a [TypedKernel]
 }
 
 // Kernels compiles the packages from their source as it is now, whatever has been generated. With
@@ -72,13 +74,16 @@ func Kernels(request Request, tests bool) ([]Package, error) {
 	}
 	var found []Package
 	for _, u := range units {
-		p := Package{Path: u.pkg.PkgPath}
+		p := Package{Path: u.pkg.PkgPath, Types: map[*device.Kernel][]types.Type{}}
 		for _, low := range u.lowered {
 			k := &device.Kernel{Name: low.name, IR: low.ir, Sources: map[string]device.Source{}}
 			for _, d := range low.decls {
 				if key := u.keys[d]; key != "" {
 					k.Sources[key] = device.Source{File: filepath.ToSlash(d.file.path), Lines: d.Lines}
 				}
+			}
+			if p.Types[k], err = paramTypes(low); err != nil {
+				return nil, err
 			}
 			p.Kernels = append(p.Kernels, k)
 		}

@@ -68,14 +68,9 @@ func (p *TypedPackage) add(u *unit) error {
 				p.Texts[k.Sources[key].File] = d.file.text
 			}
 		}
-		for _, param := range slices.Collect(low.fn.Signature.Params().Variables())[1:] {
-			leaves, err := frontend.Flatten(param.Type())
-			if err != nil {
-				return err
-			}
-			for _, leaf := range leaves {
-				k.Types = append(k.Types, leaf.Type)
-			}
+		var err error
+		if k.Types, err = paramTypes(low); err != nil {
+			return err
 		}
 		p.Kernels = append(p.Kernels, k)
 	}
@@ -85,4 +80,18 @@ func (p *TypedPackage) add(u *unit) error {
 		}
 	}
 	return nil
+}
+
+// paramTypes returns the Go type of each of the IR's parameters.
+func paramTypes(low *lowered) (all []types.Type, err error) {
+	for _, param := range slices.Collect(low.fn.Signature.Params().Variables())[1:] {
+		leaves, err := frontend.Flatten(param.Type())
+		if err != nil {
+			return nil, err
+		}
+		for _, leaf := range leaves {
+			all = append(all, leaf.Type)
+		}
+	}
+	return all, nil
 }
