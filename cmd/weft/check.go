@@ -61,7 +61,7 @@ func printVerdict(w io.Writer, s *finding.Summary, tests bool, failure error, fi
 		fmt.Fprintln(w, "weft check: slices on a device that is still open do not count as leaks, since the run failed")
 	}
 	if tests && failure == nil {
-		found = excusePanics(w, found, files)
+		found = excuseFailures(w, found, files)
 	}
 	for _, f := range found {
 		fmt.Fprintln(w)
@@ -93,14 +93,17 @@ func printVerdict(w io.Writer, s *finding.Summary, tests bool, failure error, fi
 	return nil
 }
 
-// excusePanics only mentions the panics among found. Tests that pass have meant them, since a panic fails its stream.
-func excusePanics(w io.Writer, found []finding.Finding, files *sourceFiles) (others []finding.Finding) {
+// excuseFailures only mentions the panics and errors among found. Tests that pass have meant them, since each fails its stream.
+func excuseFailures(w io.Writer, found []finding.Finding, files *sourceFiles) (others []finding.Finding) {
 	for _, f := range found {
-		if f.Kind != finding.Panic || len(f.Places) == 0 {
+		switch {
+		case f.Kind == finding.Panic && len(f.Places) > 0:
+			fmt.Fprintf(w, "weft check: kernel %s panicked at %s:%d, which the tests allow\n", f.Kernel, files.path(f.Places[0].File), f.Places[0].Line)
+		case f.Kind == finding.Unawaited:
+			fmt.Fprintf(w, "weft check: a stream failed at %s:%d, which the tests allow: %s\n", files.path(f.Places[0].File), f.Places[0].Line, f.Message)
+		default:
 			others = append(others, f)
-			continue
 		}
-		fmt.Fprintf(w, "weft check: kernel %s panicked at %s:%d, which the tests allow\n", f.Kernel, files.path(f.Places[0].File), f.Places[0].Line)
 	}
 	return others
 }

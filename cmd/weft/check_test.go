@@ -62,6 +62,10 @@ func TestVerdicts(t *testing.T) {
 		launch(l)
 		l.Report(finding.Finding{Kind: finding.Panic, Kernel: "k", Places: []finding.Place{{File: "k.go", Line: 3}}})
 	}
+	drops := func(l *finding.Log) {
+		launch(l)
+		l.Report(finding.Finding{Kind: finding.Unawaited, Message: "freed", Places: []finding.Place{{File: "k.go", Line: 4}}})
+	}
 	inLibrary := func(l *finding.Log) {
 		launch(l)
 		place := finding.Place{File: "/lib/scan.go", Line: 3, Callers: []finding.Call{{File: "/lib/scan.go", Line: 5}, {File: "k.go", Line: 9}}}
@@ -83,6 +87,8 @@ func TestVerdicts(t *testing.T) {
 		{"failed", launch, crash, false, "the program failed"},
 		{"left open", leaveOpen, nil, false, "gone.go:7: leak: this line leaves 24 bytes in 2 slices"},
 		{"panic", panics, nil, false, "k.go:3: panic: kernel k"},
+		{"dropped error", drops, nil, false, "k.go:4: unawaited-error: freed"},
+		{"dropped error in tests", drops, nil, true, "a stream failed at k.go:4"},
 		{"panic in tests", panics, nil, true, "kernel k panicked at k.go:3"},
 		{"panic that fails in tests", panics, crash, false, "k.go:3: panic: kernel k"},
 		{"in a library", inLibrary, nil, false, "\nk.go:9: panic: kernel k"},

@@ -122,8 +122,8 @@ func (c *Call) Launch() {
 	switch {
 	case err == nil:
 	case l.Kernel == nil:
-		s.q.reportUnchecked(err)
 		s.Fail("launch", err)
+		s.q.reportUnchecked(err)
 	default:
 		s.Fail("launch of "+l.Kernel.Name, err)
 	}

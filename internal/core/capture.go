@@ -45,11 +45,11 @@ func (s *Stream) record(op string, reuses bool, work func(*Stream)) (nodes []nod
 	}
 	c := &capture{first: q, reuses: reuses, setup: q.dev.NewStream(device.StreamOptions{}), tails: map[*queue][]int{q: nil}, numbers: map[*queue]int{q: 0}}
 	if !q.setCapture(nil, c) {
-		return nil, errors.Join(blame(op, errors.New("the stream is being captured already")), c.setup.Close())
+		return nil, errors.Join(blame(op, errors.New("the stream is being captured already")), c.setup.closeFor(op))
 	}
 	returned := false
 	defer func() { // also if work panics
-		if nodes, err = c.end(); err != nil || !returned {
+		if nodes, err = c.end(op); err != nil || !returned {
 			letGo(nodes)
 			nodes = nil
 		}
@@ -73,7 +73,7 @@ func (q *queue) setCapture(from, to *capture) bool {
 	return swapped
 }
 
-func (c *capture) end() ([]node, error) {
+func (c *capture) end(op string) ([]node, error) {
 	c.mu.Lock()
 	c.ended = true
 	for q := range c.tails {
@@ -82,7 +82,7 @@ func (c *capture) end() ([]node, error) {
 	nodes, failure := c.nodes, c.failure
 	c.nodes, c.tails, c.numbers, c.freed, c.rooms = nil, nil, nil, nil, nil
 	c.mu.Unlock()
-	return nodes, cmp.Or(failure, c.setup.Close())
+	return nodes, cmp.Or(failure, c.setup.closeFor(op))
 }
 
 func (c *capture) fail(err error) {
@@ -189,6 +189,6 @@ func (d *Device) Launches(work func(*Stream)) (launches []device.Launch, err err
 // recordAside is record on a stream of its own.
 func (d *Device) recordAside(op string, work func(*Stream)) ([]node, error) {
 	s := d.NewStream(device.StreamOptions{})
-	defer s.Close()
+	defer s.closeFor(op) //nolint:errcheck // record has returned any failure
 	return s.record(op, false, work)
 }

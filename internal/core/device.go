@@ -136,7 +136,7 @@ func (d *Device) close() error {
 	}
 	var errs []error
 	for _, q := range streams {
-		errs = append(errs, q.close(errDeviceClosed))
+		errs = append(errs, q.close("Close", errDeviceClosed))
 	}
 	if d.leaks != nil {
 		d.leaks.Close()

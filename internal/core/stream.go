@@ -34,7 +34,8 @@ type queue struct {
 
 	mu      sync.Mutex
 	failure error
-	settled bool // failure is known to be the first: all earlier work has ended
+	refused refusal // if the device checks the program
+	settled bool    // failure is known to be the first: all earlier work has ended
 	seen    bool
 	resets  int
 	closed  error
@@ -139,6 +140,7 @@ func (q *queue) fail(err error) {
 	defer q.mu.Unlock()
 	if q.failure == nil && q.closed == nil {
 		q.failure, q.seen = err, byClosing
+		q.watchFailure()
 		q.skipping.Store(true)
 	}
 }
@@ -247,19 +249,22 @@ func (s *Stream) Reset() {
 }
 
 // Close waits and releases the stream. It returns the stream's failure, if no wait has.
-func (s *Stream) Close() error {
+func (s *Stream) Close() error { return s.closeFor("Close") }
+
+// closeFor takes the name of the program's call.
+func (s *Stream) closeFor(op string) error {
 	defer runtime.KeepAlive(s)
 	if s.q.inOwnCallback() {
-		return blame("Close", errOwnCallback)
+		return blame(op, errOwnCallback)
 	}
-	return s.q.close(device.ErrClosed)
+	return s.q.close(op, device.ErrClosed)
 }
 
 // close gives reason to all later waits.
-func (q *queue) close(reason error) (unseen error) {
+func (q *queue) close(op string, reason error) (unseen error) {
 	defer q.mark().Reached()
 	q.closing.Do(func() {
-		defer endWait(q.note(trace.HostWait, "Close"))
+		defer endWait(q.note(trace.HostWait, op))
 		unseen = q.shut(reason)
 		q.leave(nil)
 	})
@@ -290,6 +295,7 @@ func (q *queue) shut(reason error) error {
 	if q.learn(err); q.seen {
 		return nil
 	}
+	q.reportUnawaited()
 	return q.failure
 }
 

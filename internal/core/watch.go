@@ -1,6 +1,9 @@
 package core
 
 import (
+	"errors"
+	"strings"
+
 	"github.com/weft-gpu/weft/internal/device"
 	"github.com/weft-gpu/weft/internal/finding"
 	"github.com/weft-gpu/weft/internal/streamcheck"
@@ -83,6 +86,36 @@ func (q *queue) reportUnchecked(err error) {
 		file, line := device.Here().Line()
 		q.dev.info.Findings.Report(finding.Finding{
 			Kind: finding.Unchecked, Message: err.Error(), Places: []finding.Place{{File: file, Line: line, What: "launches a kernel that cannot run"}},
+		})
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if errors.Is(q.refused.err, err) {
+			q.refused = refusal{} // one finding will do
+		}
+	}
+}
+
+// watchFailure notes the call that has just failed the stream. q.mu is held, as for reportUnawaited.
+func (q *queue) watchFailure() {
+	if q.watch != nil {
+		q.refused = refusal{q.failure, device.Here()}
+	}
+}
+
+// A refusal is the failure of a call, as opposed to that of the work that it has queued.
+type refusal struct {
+	err    error
+	origin *device.Origin
+}
+
+// reportUnawaited reports a refusal that only Close returns, since a deferred Close drops it.
+func (q *queue) reportUnawaited() {
+	if r := q.refused; r.err != nil && errors.Is(q.failure, r.err) {
+		file, line := r.origin.Line()
+		q.dev.info.Findings.Report(finding.Finding{
+			Kind: finding.Unawaited, Message: strings.TrimPrefix(r.err.Error(), r.origin.String()+": "), FailsStream: true,
+			Places: []finding.Place{{File: file, Line: line, What: "fails the stream, which skips its later work", Callers: r.origin.Callers()}},
+			Remedy: "mend that call, and check the error of a wait such as Sync before the stream closes",
 		})
 	}
 }

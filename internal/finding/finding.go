@@ -27,6 +27,8 @@ const (
 	NaN              Kind = "nan"
 	StreamRace       Kind = "stream-race"
 	Leak             Kind = "leak"
+	// Unawaited is a call's error that was still on its stream when that closed.
+	Unawaited Kind = "unawaited-error"
 	// Unchecked is a launch that sim could not run.
 	Unchecked Kind = "unchecked"
 )

@@ -13,6 +13,7 @@ var leaks = []fault{
 	{name: "allocateInLoop", run: allocateInLoop},
 	{name: "leakInHandler", run: leakInHandler},
 	{name: "leakOnEarlyReturn", run: leakOnEarlyReturn},
+	{name: "dropError", run: dropError},
 	{name: "hoard", run: hoard},
 	{name: "leaveToClose", run: leaveToClose, options: "strict"},
 }
@@ -38,6 +39,16 @@ func freeOnlyOne(dev *weft.Device, mended bool) {
 	}
 	must(s.Close())
 	runtime.KeepAlive(y)
+}
+
+func dropError(dev *weft.Device, mended bool) {
+	defer dev.Close()
+	s := dev.NewStream()
+	x := weft.Make[float32](s, size)
+	if launchFill(s, all, x, 1); !mended {
+		x.Free()
+	}
+	weft.Clear(s, x) // want unawaited-error
 }
 
 func allocateInLoop(dev *weft.Device, mended bool) {
