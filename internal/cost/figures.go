@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weft-gpu/weft/internal/device"
+	"github.com/weft-gpu/weft/internal/finding"
 	"github.com/weft-gpu/weft/internal/interp"
 	"github.com/weft-gpu/weft/internal/ir"
 )
@@ -41,8 +42,9 @@ type Access struct {
 	Memory string // a parameter's name, if not Shared
 	// Taken and Least count sectors of global memory, or wavefronts of shared memory.
 	Requests, Taken, Least float64
-	// Cause and Remedy are for the pattern that wastes most, which is Waste of Taken.
+	// Cause and Remedy are for the pattern that wastes most, which is Waste of Taken. Callers lead to it, from the nearest on.
 	Cause, Remedy string
+	Callers       []finding.Call
 	Waste         float64
 }
 
@@ -168,7 +170,7 @@ func (a *analyser) figures() *Figures {
 	}
 	type group struct {
 		place
-		Access
+		accessKind
 	}
 	examples := map[group][]*example{}
 	inOrder := func(x, y siteKey) int { return cmp.Or(x.step-y.step, cmp.Compare(x.region.Base, y.region.Base)) }
@@ -180,13 +182,13 @@ func (a *analyser) figures() *Figures {
 	}
 	for g, all := range examples {
 		if len(all) > 0 {
-			access := f.line(g.place).access(g.Access)
+			access := f.line(g.place).access(g.accessKind)
 			worst := worstOf(all)
 			access.Cause, access.Remedy = a.explain(worst, all)
 			if a.kernel.IR.Tiled && access.Remedy != "" {
 				access.Remedy = tileRemedy
 			}
-			access.Waste = worst.waste * a.scale
+			access.Waste, access.Callers = worst.waste*a.scale, a.callers(worst.Instr)
 		}
 	}
 	return f
@@ -209,13 +211,18 @@ func (f *Figures) line(at place) *Line {
 	return &f.Lines[i]
 }
 
-func (a Access) kind() Access { return Access{Verb: a.Verb, Shared: a.Shared, Memory: a.Memory} }
+type accessKind struct {
+	verb, memory string
+	shared       bool
+}
+
+func (a Access) kind() accessKind { return accessKind{a.Verb, a.Memory, a.Shared} }
 
 // access returns the line's access of a kind, which it adds if need be.
-func (l *Line) access(kind Access) *Access {
+func (l *Line) access(kind accessKind) *Access {
 	i := slices.IndexFunc(l.Accesses, func(a Access) bool { return a.kind() == kind })
 	if i < 0 {
-		i, l.Accesses = len(l.Accesses), append(l.Accesses, kind)
+		i, l.Accesses = len(l.Accesses), append(l.Accesses, Access{Verb: kind.verb, Shared: kind.shared, Memory: kind.memory})
 	}
 	return &l.Accesses[i]
 }
@@ -234,7 +241,7 @@ func (l *Line) add(other Line, times float64) {
 		to.Taken += from.Taken * times
 		to.Least += from.Least * times
 		if from.Waste > to.Waste {
-			to.Cause, to.Remedy, to.Waste = from.Cause, from.Remedy, from.Waste
+			to.Cause, to.Remedy, to.Callers, to.Waste = from.Cause, from.Remedy, from.Callers, from.Waste
 		}
 	}
 }

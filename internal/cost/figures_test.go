@@ -2,6 +2,7 @@ package cost_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -132,5 +133,22 @@ func TestSimPassesFiguresAndRunsOnce(t *testing.T) {
 	// Each block of the chain sees what the one before has stored, so none is left out.
 	if text := out.String(); err != nil || !strings.Contains(text, "in 2 kernels") || strings.Contains(text, "left out") {
 		t.Errorf("got %v and:\n%s", err, text)
+	}
+}
+
+func TestAdviceNamesTheRealCause(t *testing.T) {
+	const n = 1 << 10
+	text := report(t, analyse(t, func(s *weft.Stream) { launchEitherSlice(s, weft.Over(n), floats(s, n), floats(s, n), floats(s, n)) }))
+	if !strings.Contains(text, "lanes use different slices") {
+		t.Errorf("lanes that choose between slices get:\n%s", text)
+	}
+	text = report(t, analyse(t, func(s *weft.Stream) { launchEvenLanes(s, weft.Over(n), floats(s, n)) }))
+	if strings.Contains(text, "uncoalesced") {
+		t.Errorf("the gaps that idle lanes leave get:\n%s", text)
+	}
+	f := analyse(t, func(s *weft.Stream) { launchThroughHelper(s, weft.Over(n), floats(s, n), floats(s, 32*n)) })
+	last := f.Lines[len(f.Lines)-1]
+	if text = report(t, f); !strings.Contains(text, fmt.Sprintf("called from %s:%d\n", last.File, last.Line)) {
+		t.Errorf("a helper's slow call gets:\n%s", text)
 	}
 }

@@ -241,3 +241,26 @@ func chase(t kernel.Thread, next []int32) {
 	}
 	next[1] = at
 }
+
+//weft:kernel
+func eitherSlice(t kernel.Thread, dst, a, b []float32) {
+	if t.Global()%2 == 0 {
+		a = b
+	}
+	dst[t.Global()] = a[t.Global()]
+}
+
+//weft:kernel
+func evenLanes(t kernel.Thread, dst []float32) {
+	if i := t.Global(); i%2 == 0 {
+		dst[i] = 1
+	}
+}
+
+func element(x []float32, i int) float32 { return x[i] }
+
+//weft:kernel
+func throughHelper(t kernel.Thread, dst, src []float32) {
+	near := element(src, t.Global())
+	dst[t.Global()] = near + element(src, 32*t.Global())
+}

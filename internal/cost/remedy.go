@@ -74,6 +74,26 @@ func (e *example) lowest() int64 {
 	return low
 }
 
+func (e *example) leavesRegion() bool {
+	for lanes := e.Lanes; lanes != 0; lanes &= lanes - 1 {
+		if at := e.Addresses[bits.TrailingZeros32(lanes)] - e.Region.Base; at < 0 || at >= e.Region.Size {
+			return true
+		}
+	}
+	return false
+}
+
+// hasIdleGaps reports whether the addresses would be neighbours if the idle lanes between them took part.
+func (e *example) hasIdleGaps() bool {
+	first := bits.TrailingZeros32(e.Lanes)
+	for lanes := e.Lanes; lanes != 0; lanes &= lanes - 1 {
+		if lane := bits.TrailingZeros32(lanes); e.Addresses[lane] != e.Addresses[first]+int64(lane-first)*e.Size {
+			return false
+		}
+	}
+	return bits.Len32(e.Lanes)-first > bits.OnesCount32(e.Lanes)
+}
+
 // tileRemedy replaces the others, which speak of threads and of shared memory, in a tile kernel.
 const tileRemedy = "the compiler lays out tiles: give it matrices whose rows are contiguous and start at multiples of 16 bytes, or try another tile shape"
 
@@ -91,6 +111,10 @@ func (a *analyser) explain(worst *example, all []*example) (cause, remedy string
 	param, size := a.params[worst.Region.Slice], worst.Size
 	rowBytes := int64(activeLanes(&worst.Request)/max(worst.rows, 1)) * size
 	switch start := worst.Region.Base % sectorSize; {
+	case worst.leavesRegion():
+		return "a warp's lanes use different slices", "let runs of 32 threads use one slice"
+	case worst.hasIdleGaps(): // which is the branch's fault
+		return "", ""
 	case worst.stride == 0:
 		return "the lanes' addresses are scattered",
 			"sort or group the indices so that neighbouring threads use neighbouring elements, or move 32 bytes at each place"

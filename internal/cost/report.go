@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/weft-gpu/weft/internal/finding"
 )
 
 // A line gets advice from these figures on.
@@ -27,6 +29,9 @@ func Report(w io.Writer, launches []json.RawMessage, name func(file string) stri
 	if err != nil {
 		return err
 	}
+	if name == nil {
+		name = func(file string) string { return file }
+	}
 	var out strings.Builder
 	slow := 0
 	for _, f := range kernels {
@@ -35,13 +40,12 @@ func Report(w io.Writer, launches []json.RawMessage, name func(file string) stri
 			advice := f.advice(&l)
 			slow += min(len(advice), 1)
 			for _, a := range advice {
-				file := l.File
-				if name != nil {
-					file = name(file)
-				}
-				fmt.Fprintf(&out, "%s:%d: %s\n", file, l.Line, a.problem)
+				fmt.Fprintf(&out, "%s:%d: %s\n", name(l.File), l.Line, a.problem)
 				if source != nil && source(l.File, l.Line) != "" {
 					fmt.Fprintf(&out, "        %s\n", strings.TrimSpace(source(l.File, l.Line)))
+				}
+				for _, call := range a.callers {
+					fmt.Fprintf(&out, "        called from %s:%d\n", name(call.File), call.Line)
 				}
 				fmt.Fprintf(&out, "    remedy: %s\n", a.remedy)
 			}
@@ -126,7 +130,10 @@ func (a *Access) unit() string {
 	return "sectors"
 }
 
-type advice struct{ problem, remedy string }
+type advice struct {
+	problem, remedy string
+	callers         []finding.Call
+}
 
 func (f *Figures) advice(l *Line) (all []advice) {
 	if l.Line == 0 {
@@ -141,11 +148,11 @@ func (f *Figures) advice(l *Line) (all []advice) {
 			kind = "bank-conflict"
 		}
 		all = append(all, advice{fmt.Sprintf("%s: %s takes %.1f %s where %.1f would do: %s",
-			kind, a.title(), a.Taken/a.Requests, a.unit(), a.Least/a.Requests, a.Cause), a.Remedy})
+			kind, a.title(), a.Taken/a.Requests, a.unit(), a.Least/a.Requests, a.Cause), a.Remedy, a.Callers})
 	}
 	if idle := l.Idle / (warpSize * f.Issued); idle >= slowIdle {
 		all = append(all, advice{fmt.Sprintf("divergent: %s of the branches here split a warp, which leaves %s of the kernel's lanes idle",
-			percent(l.Splits/l.Branches), percent(idle)), l.branchRemedy()})
+			percent(l.Splits/l.Branches), percent(idle)), l.branchRemedy(), nil})
 	}
 	return all
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/weft-gpu/weft/internal/device"
+	"github.com/weft-gpu/weft/internal/finding"
 	"github.com/weft-gpu/weft/internal/interp"
 	"github.com/weft-gpu/weft/internal/ir"
 	"github.com/weft-gpu/weft/internal/jit"
@@ -128,4 +129,15 @@ func (p place) compare(q place) int { return cmp.Or(cmp.Compare(p.file, q.file),
 func (r *run) locate(in *ir.Instr) place {
 	file, line := r.kernel.Locate(in.Pos)
 	return place{file, line}
+}
+
+// callers returns the lines whose calls lead to in, from the nearest on.
+func (r *run) callers(in *ir.Instr) (calls []finding.Call) {
+	last := r.locate(in)
+	for pos := in.Pos; pos != nil; pos = pos.Caller {
+		if file, line := r.kernel.Locate(pos); line != 0 && last != (place{file, line}) {
+			last, calls = place{file, line}, append(calls, finding.Call{File: file, Line: line})
+		}
+	}
+	return calls
 }

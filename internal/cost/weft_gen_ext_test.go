@@ -349,31 +349,73 @@ func launchChase(s *weft.Stream, config weft.Config, next weft.Slice[int32]) {
 	c.Launch()
 }
 
+// launchEitherSlice queues a launch of [eitherSlice] on s.
+func launchEitherSlice(s *weft.Stream, config weft.Config, dst, a, b weft.Slice[float32]) {
+	c := weftimpl.Begin(s, config, weft_eitherSlice)
+	weftimpl.Slice(c, dst)
+	weftimpl.Slice(c, a)
+	weftimpl.Slice(c, b)
+	if c.RunsGo() {
+		dst := weftimpl.View(dst)
+		a := weftimpl.View(a)
+		b := weftimpl.View(b)
+		c.Body(func(t kernel.Thread) { eitherSlice(t, dst, a, b) })
+	}
+	c.Launch()
+}
+
+// launchEvenLanes queues a launch of [evenLanes] on s.
+func launchEvenLanes(s *weft.Stream, config weft.Config, dst weft.Slice[float32]) {
+	c := weftimpl.Begin(s, config, weft_evenLanes)
+	weftimpl.Slice(c, dst)
+	if c.RunsGo() {
+		dst := weftimpl.View(dst)
+		c.Body(func(t kernel.Thread) { evenLanes(t, dst) })
+	}
+	c.Launch()
+}
+
+// launchThroughHelper queues a launch of [throughHelper] on s.
+func launchThroughHelper(s *weft.Stream, config weft.Config, dst, src weft.Slice[float32]) {
+	c := weftimpl.Begin(s, config, weft_throughHelper)
+	weftimpl.Slice(c, dst)
+	weftimpl.Slice(c, src)
+	if c.RunsGo() {
+		dst := weftimpl.View(dst)
+		src := weftimpl.View(src)
+		c.Body(func(t kernel.Thread) { throughHelper(t, dst, src) })
+	}
+	c.Launch()
+}
+
 var (
-	weft_copyFloats       = weftTestUnit.Kernel("copyFloats", 3, 6)
-	weft_strided          = weftTestUnit.Kernel("strided", 6, 20)
-	weft_gather           = weftTestUnit.Kernel("gather", 4, 6)
-	weft_norms            = weftTestUnit.Kernel("norms", 6, 14, 15)
-	weft_axpy64           = weftTestUnit.Kernel("axpy64", 0, 6)
-	weft_stencil          = weftTestUnit.Kernel("stencil", 6, 19)
-	weft_transposeNaive   = weftTestUnit.Kernel("transposeNaive", 6, 25)
-	weft_transposeTiled   = weftTestUnit.Kernel("transposeTiled", 6, 27, 28)
-	weft_transposePadded  = weftTestUnit.Kernel("transposePadded", 6, 26, 27)
-	weft_transposeDoubles = weftTestUnit.Kernel("transposeDoubles", 6, 24, 27)
-	weft_sumModulo        = weftTestUnit.Kernel("sumModulo", 6, 22)
-	weft_sumInterleaved   = weftTestUnit.Kernel("sumInterleaved", 6, 21)
-	weft_sumSequential    = weftTestUnit.Kernel("sumSequential", 6, 23)
-	weft_matmulNaive      = weftTestUnit.Kernel("matmulNaive", 6, 10)
-	weft_matmulTiled      = weftTestUnit.Kernel("matmulTiled", 6, 11)
-	weft_sharedQuads      = weftTestUnit.Kernel("sharedQuads", 6, 17)
-	weft_sharedTriples    = weftTestUnit.Kernel("sharedTriples", 6, 18)
-	weft_loadMatrices     = weftTestUnit.Kernel("loadMatrices", 6, 7, 9)
-	weft_rowSums          = weftTestUnit.Kernel("rowSums", 6, 16)
-	weft_gridStride       = weftTestUnit.Kernel("gridStride", 5, 6)
-	weft_matmulTiles      = weftTestUnit.Kernel("matmulTiles", 6, 8, 12)
-	weft_nested           = weftTestUnit.Kernel("nested", 6, 13)
-	weft_chain            = weftTestUnit.Kernel("chain", 1, 6)
-	weft_chase            = weftTestUnit.Kernel("chase", 2, 6)
+	weft_copyFloats       = weftTestUnit.Kernel("copyFloats", 3, 9)
+	weft_strided          = weftTestUnit.Kernel("strided", 9, 23)
+	weft_gather           = weftTestUnit.Kernel("gather", 7, 9)
+	weft_norms            = weftTestUnit.Kernel("norms", 9, 17, 18)
+	weft_axpy64           = weftTestUnit.Kernel("axpy64", 0, 9)
+	weft_stencil          = weftTestUnit.Kernel("stencil", 9, 22)
+	weft_transposeNaive   = weftTestUnit.Kernel("transposeNaive", 9, 29)
+	weft_transposeTiled   = weftTestUnit.Kernel("transposeTiled", 9, 31, 32)
+	weft_transposePadded  = weftTestUnit.Kernel("transposePadded", 9, 30, 31)
+	weft_transposeDoubles = weftTestUnit.Kernel("transposeDoubles", 9, 28, 31)
+	weft_sumModulo        = weftTestUnit.Kernel("sumModulo", 9, 25)
+	weft_sumInterleaved   = weftTestUnit.Kernel("sumInterleaved", 9, 24)
+	weft_sumSequential    = weftTestUnit.Kernel("sumSequential", 9, 26)
+	weft_matmulNaive      = weftTestUnit.Kernel("matmulNaive", 9, 13)
+	weft_matmulTiled      = weftTestUnit.Kernel("matmulTiled", 9, 14)
+	weft_sharedQuads      = weftTestUnit.Kernel("sharedQuads", 9, 20)
+	weft_sharedTriples    = weftTestUnit.Kernel("sharedTriples", 9, 21)
+	weft_loadMatrices     = weftTestUnit.Kernel("loadMatrices", 9, 10, 12)
+	weft_rowSums          = weftTestUnit.Kernel("rowSums", 9, 19)
+	weft_gridStride       = weftTestUnit.Kernel("gridStride", 8, 9)
+	weft_matmulTiles      = weftTestUnit.Kernel("matmulTiles", 9, 11, 15)
+	weft_nested           = weftTestUnit.Kernel("nested", 9, 16)
+	weft_chain            = weftTestUnit.Kernel("chain", 1, 9)
+	weft_chase            = weftTestUnit.Kernel("chase", 2, 9)
+	weft_eitherSlice      = weftTestUnit.Kernel("eitherSlice", 4, 9)
+	weft_evenLanes        = weftTestUnit.Kernel("evenLanes", 6, 9)
+	weft_throughHelper    = weftTestUnit.Kernel("throughHelper", 5, 9, 27)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -391,6 +433,9 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kernels_test.go", Name: "chain", Key: "github.com/weft-gpu/weft/internal/cost_test.chain", Hash: 0x95b39fcb870dae6c},
 		{File: "kernels_test.go", Name: "chase", Key: "github.com/weft-gpu/weft/internal/cost_test.chase", Hash: 0xa763f9f204d5e48f},
 		{File: "kernels_test.go", Name: "copyFloats", Key: "github.com/weft-gpu/weft/internal/cost_test.copyFloats", Hash: 0x936334e5b30af45d},
+		{File: "kernels_test.go", Name: "eitherSlice", Key: "github.com/weft-gpu/weft/internal/cost_test.eitherSlice", Hash: 0x61b6ac4c1d8c6b64},
+		{File: "kernels_test.go", Name: "element", Key: "github.com/weft-gpu/weft/internal/cost_test.element", Hash: 0x2b796219fdf575a1},
+		{File: "kernels_test.go", Name: "evenLanes", Key: "github.com/weft-gpu/weft/internal/cost_test.evenLanes", Hash: 0xe0562891d0acf36f},
 		{File: "kernels_test.go", Name: "gather", Key: "github.com/weft-gpu/weft/internal/cost_test.gather", Hash: 0xb53856c5a09bc2c4},
 		{File: "kernels_test.go", Name: "gridStride", Key: "github.com/weft-gpu/weft/internal/cost_test.gridStride", Hash: 0xf420c307b52f82c8},
 		{File: "kernels_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
@@ -411,6 +456,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kernels_test.go", Name: "sumInterleaved", Key: "github.com/weft-gpu/weft/internal/cost_test.sumInterleaved", Hash: 0xafdc0e0aeaa63485},
 		{File: "kernels_test.go", Name: "sumModulo", Key: "github.com/weft-gpu/weft/internal/cost_test.sumModulo", Hash: 0x2a6181e766477d81},
 		{File: "kernels_test.go", Name: "sumSequential", Key: "github.com/weft-gpu/weft/internal/cost_test.sumSequential", Hash: 0x421214ccd57eed01},
+		{File: "kernels_test.go", Name: "throughHelper", Key: "github.com/weft-gpu/weft/internal/cost_test.throughHelper", Hash: 0x8ecf49675f108fac},
 		{File: "kernels_test.go", Name: "transposeDoubles", Key: "github.com/weft-gpu/weft/internal/cost_test.transposeDoubles", Hash: 0xfa03a828fd497c4d},
 		{File: "kernels_test.go", Name: "transposeNaive", Key: "github.com/weft-gpu/weft/internal/cost_test.transposeNaive", Hash: 0x6ed4a651af340e73},
 		{File: "kernels_test.go", Name: "transposePadded", Key: "github.com/weft-gpu/weft/internal/cost_test.transposePadded", Hash: 0xe0bc274516aabd0f},
@@ -428,6 +474,10 @@ kernel @"chain" ("flags" []i32) @"github.com/weft-gpu/weft/internal/cost_test.ch
 kernel @"chase" ("next" []i32) @"github.com/weft-gpu/weft/internal/cost_test.chase$kernel"
 
 kernel @"copyFloats" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/internal/cost_test.copyFloats$kernel"
+
+kernel @"eitherSlice" ("dst" []f32, "a" []f32, "b" []f32) @"github.com/weft-gpu/weft/internal/cost_test.eitherSlice$kernel"
+
+kernel @"evenLanes" ("dst" []f32) @"github.com/weft-gpu/weft/internal/cost_test.evenLanes$kernel"
 
 kernel @"gather" ("dst" []f32, "src" []f32, "index" []i32) @"github.com/weft-gpu/weft/internal/cost_test.gather$kernel"
 
@@ -460,6 +510,8 @@ kernel @"sumInterleaved" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/i
 kernel @"sumModulo" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/internal/cost_test.sumModulo$kernel" synchronizes cooperative "shared memory"
 
 kernel @"sumSequential" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/internal/cost_test.sumSequential$kernel" synchronizes cooperative "shared memory"
+
+kernel @"throughHelper" ("dst" []f32, "src" []f32) @"github.com/weft-gpu/weft/internal/cost_test.throughHelper$kernel"
 
 kernel @"transposeDoubles" ("dst" []f64, "src" []f64, "n" i64) @"github.com/weft-gpu/weft/internal/cost_test.transposeDoubles$kernel" synchronizes cooperative "shared memory"
 
@@ -628,6 +680,70 @@ func @"github.com/weft-gpu/weft/internal/cost_test.copyFloats" (%0 {}, %1 slice,
 
 func @"github.com/weft-gpu/weft/internal/cost_test.copyFloats$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.copyFloats" {
 	call @"github.com/weft-gpu/weft/internal/cost_test.copyFloats" {}(0), %0, %1
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/cost_test.eitherSlice" (%0 {}, %1 slice, %2 slice, %3 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.eitherSlice" {
+	%4 i64 = global.index #0 :2
+	%5 i64 = rem.s %4, i64(2) :2
+	%6 bool = eq %5, i64(0) :2
+	%7 slice = if L0 %6 :2 {
+		break L0 %3 :2
+	} else {
+		break L0 %2 :2
+	}
+	%8 i64 = global.index #0 :5
+	%9 i64 = global.index #0 :5
+	%10 ptr = extract #0 %7 :5
+	%11 i64 = extract #1 %7 :5
+	%12 bool = lt.u %9, %11 :5
+	check "runtime error: index out of range [%d]%[ with length %d%]" %12, %9, %11 :5
+	%13 ptr = index <f32> %10, %9 :5
+	%14 f32 = load %13 :5
+	%15 ptr = extract #0 %1 :5
+	%16 i64 = extract #1 %1 :5
+	%17 bool = lt.u %8, %16 :5
+	check "runtime error: index out of range [%d]%[ with length %d%]" %17, %8, %16 :5
+	%18 ptr = index <f32> %15, %8 :5
+	store %18, %14 :5
+	return :5
+}
+
+func @"github.com/weft-gpu/weft/internal/cost_test.eitherSlice$kernel" (%0 slice, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.eitherSlice" {
+	call @"github.com/weft-gpu/weft/internal/cost_test.eitherSlice" {}(0), %0, %1, %2
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/cost_test.element" (%0 slice, %1 i64) (f32) decl "github.com/weft-gpu/weft/internal/cost_test.element" {
+	%2 ptr = extract #0 %0 :1
+	%3 i64 = extract #1 %0 :1
+	%4 bool = lt.u %1, %3 :1
+	check "runtime error: index out of range [%d]%[ with length %d%]" %4, %1, %3 :1
+	%5 ptr = index <f32> %2, %1 :1
+	%6 f32 = load %5 :1
+	return %6 :1
+}
+
+func @"github.com/weft-gpu/weft/internal/cost_test.evenLanes" (%0 {}, %1 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.evenLanes" {
+	%2 i64 = global.index #0 :2
+	%3 i64 = rem.s %2, i64(2) :2
+	%4 bool = eq %3, i64(0) :2
+	if L0 %4 :2 {
+		%5 ptr = extract #0 %1 :3
+		%6 i64 = extract #1 %1 :3
+		%7 bool = lt.u %2, %6 :3
+		check "runtime error: index out of range [%d]%[ with length %d%]" %7, %2, %6 :3
+		%8 ptr = index <f32> %5, %2 :3
+		store %8, f32(1) :3
+		break L0 :3
+	} else {
+		break L0 :2
+	}
+	return :2
+}
+
+func @"github.com/weft-gpu/weft/internal/cost_test.evenLanes$kernel" (%0 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.evenLanes" {
+	call @"github.com/weft-gpu/weft/internal/cost_test.evenLanes" {}(0), %0
 	return
 }
 
@@ -1575,6 +1691,28 @@ func @"github.com/weft-gpu/weft/internal/cost_test.sumSequential" (%0 {}, %1 sli
 
 func @"github.com/weft-gpu/weft/internal/cost_test.sumSequential$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.sumSequential" {
 	call @"github.com/weft-gpu/weft/internal/cost_test.sumSequential" {}(0), %0, %1
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/cost_test.throughHelper" (%0 {}, %1 slice, %2 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.throughHelper" {
+	%3 i64 = global.index #0 :2
+	%4 f32 = call @"github.com/weft-gpu/weft/internal/cost_test.element" %2, %3 :2
+	%5 i64 = global.index #0 :3
+	%6 i64 = global.index #0 :3
+	%7 i64 = mul i64(32), %6 :3
+	%8 f32 = call @"github.com/weft-gpu/weft/internal/cost_test.element" %2, %7 :3
+	%9 f32 = fadd %4, %8 :3
+	%10 ptr = extract #0 %1 :3
+	%11 i64 = extract #1 %1 :3
+	%12 bool = lt.u %5, %11 :3
+	check "runtime error: index out of range [%d]%[ with length %d%]" %12, %5, %11 :3
+	%13 ptr = index <f32> %10, %5 :3
+	store %13, %9 :3
+	return :3
+}
+
+func @"github.com/weft-gpu/weft/internal/cost_test.throughHelper$kernel" (%0 slice, %1 slice) () decl "github.com/weft-gpu/weft/internal/cost_test.throughHelper" {
+	call @"github.com/weft-gpu/weft/internal/cost_test.throughHelper" {}(0), %0, %1
 	return
 }
 
