@@ -146,6 +146,12 @@ func TestGraphsAreRecordedWhenTheyRun(t *testing.T) {
 		if timedWhole != hasGraphs(dev) || timedByNode == hasGraphs(dev) || only(t, r, trace.Range, "capturing").Run != (trace.Span{}) {
 			t.Errorf("got %+v", r.Events)
 		}
+		if closes := find(r, trace.HostWait, "Close"); len(closes) > 0 {
+			t.Errorf("the program closes no stream, and the recording has %+v", closes)
+		}
+		if isGPU := r.Devices[0].GPU; isGPU == dev.Properties().Software {
+			t.Errorf("whether the recording takes %s for a GPU is %t", dev.Name(), isGPU)
+		}
 	})
 }
 

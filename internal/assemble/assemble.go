@@ -136,7 +136,7 @@ func (a *assembler) numberStreams() {
 func (a *assembler) addDevice(h record.Hardware) {
 	p := h.Properties
 	d := trace.Device{
-		Name: h.Name, Hardware: p.Name, GPU: !h.OnHost, Multiprocessors: p.Multiprocessors, Memory: p.Memory, L2Cache: p.L2CacheSize,
+		Name: h.Name, Hardware: p.Name, GPU: !h.OnHost && !p.Software, Multiprocessors: p.Multiprocessors, Memory: p.Memory, L2Cache: p.L2CacheSize,
 		MaxThreadsPerMultiprocessor: p.MaxThreadsPerMultiprocessor, RegistersPerMultiprocessor: p.RegistersPerMultiprocessor,
 		SharedPerMultiprocessor: p.SharedMemoryPerMultiprocessor,
 	}

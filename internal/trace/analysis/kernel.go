@@ -157,7 +157,7 @@ func (k *Kernel) classify(device trace.Device, issueShare, askedShare float64, r
 	case k.ComputeShare >= k.MemoryShare:
 		return Compute, ofCeiling(k.ComputeShare, "arithmetic")
 	case k.MemoryShare > 1.1:
-		return Memory, ofCeiling(k.MemoryShare, "memory") + ", so its data stays in a cache"
+		return Memory, ofCeiling(k.MemoryShare, "memory") + ", as when its data stays in a cache"
 	default:
 		return Memory, ofCeiling(k.MemoryShare, "memory")
 	}
