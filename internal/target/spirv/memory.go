@@ -81,9 +81,12 @@ func (e *emitter) declareVariables() {
 			}
 		}
 	}
-	// NVIDIA's driver 580 may lose what is stored in an array that is declared without a value.
+	// NVIDIA's driver 580 may lose what is stored in an array that is declared without a value. lavapipe is slow to compile one.
 	array := func(bytes int64) uint32 {
 		typ := e.declareType(opTypeArray, e.typeID(ir.I32), e.word(max((bytes+3)/4, 1)).id)
+		if e.features.Software {
+			return e.local(typ)
+		}
 		return e.local(typ, e.declare(opConstantNull, typ))
 	}
 	var pooled int64
