@@ -197,6 +197,32 @@ func TestRecordingChangesNoError(t *testing.T) {
 	})
 }
 
+// The goroutines that serve a stream are still at work when its wait returns.
+func TestARangeThatEndsAfterAWaitIsRecorded(t *testing.T) {
+	dev, err := weft.OpenNamed("debug")
+	must(t, err)
+	defer dev.Close()
+	s := dev.NewStream()
+	x := weft.Make[float32](s, 1)
+	for i := range 200 {
+		recorder := record.Start()
+		around := profile.BeginOn(s, "around")
+		switch weft.Clear(s, x); i % 3 {
+		case 0:
+			s.Callback(func() error { return nil })
+			fallthrough
+		case 1:
+			must(t, s.Sync())
+		default:
+			_, err := weft.Download(s, x)
+			must(t, err)
+		}
+		if around.End(); recorder.Stop().Unfinished != 0 {
+			t.Fatalf("round %d has lost its range", i)
+		}
+	}
+}
+
 func TestRecordingsComeAndGoUnderLoad(t *testing.T) {
 	wefttest.Each(t, func(t *testing.T, dev *weft.Device) {
 		const workers, turns = 4, 60

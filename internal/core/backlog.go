@@ -110,6 +110,18 @@ func (q *queue) clearBacklog(ctx context.Context) error {
 	}
 }
 
+// isCleared reports whether the last step is a wait that has ended, although its goroutine may still be serving.
+func (b *backlog) isCleared() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case <-b.cleared:
+		return true
+	default:
+		return false
+	}
+}
+
 // catchUp is clearBacklog, unless that would wait for its own caller.
 func (q *queue) catchUp() {
 	if !q.inOwnCallback() {

@@ -150,7 +150,7 @@ func (s *Stream) mark(op *record.Op) {
 		return
 	}
 	timer := q.backend.(record.Timer)
-	if !q.diverted.Load() {
+	if !q.diverted.Load() || q.backlog.isCleared() {
 		timer.Mark(op)
 		return
 	}

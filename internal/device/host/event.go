@@ -19,7 +19,7 @@ func (s *stream) Record() (device.Event, error) {
 		return nil, device.ErrClosed
 	}
 	e := &event{passed: make(chan struct{})}
-	s.after(func(err error) {
+	s.wakeAfter(func(err error) {
 		if e.at, e.err = time.Now(), err; err == nil && s.ctx.Err() != nil {
 			e.err = errors.New("the work before the event was stopped, since its device is closed")
 		}

@@ -21,6 +21,7 @@ type task struct {
 	idle   bool            // its work only waits
 	work   func() error    // skipped after a failure
 	notify func(err error) // always called, with the failure so far
+	wakes  bool            // notify ends a wait of the program's
 
 	op      *record.Op // which it holds, if its work is recorded
 	resumed bool       // op has started
@@ -41,6 +42,7 @@ type tasks struct {
 	queue   []task
 	end     *event // the last task, if it is a wait, which further waits share
 	serving bool
+	waking  bool // the running task wakes, so the program may know that all before it has ended
 	closed  bool
 	err     error
 }
@@ -51,11 +53,19 @@ func (s *stream) Timing(op *record.Op) device.Stream { return &stream{s.tasks, o
 // Mark implements record.Timer.
 func (s *stream) Mark(op *record.Op) {
 	op.Hold()
-	s.after(func(error) {
+	mark := func(error) {
 		op.Start()
 		op.Finish()
 		op.Release()
-	})
+	}
+	s.mu.Lock()
+	done := s.waking && len(s.queue) == 0
+	s.mu.Unlock()
+	if done { // or a recording that stops next could miss it
+		mark(nil)
+	} else {
+		s.after(mark)
+	}
 }
 
 func (t *task) run() error {
@@ -90,7 +100,7 @@ func (s *stream) serve() {
 	for len(s.queue) > 0 {
 		t, err := s.queue[0], s.err
 		s.queue[0] = task{}
-		s.queue = s.queue[1:]
+		s.queue, s.waking = s.queue[1:], t.wakes
 		s.mu.Unlock()
 		var failure error
 		switch {
@@ -110,7 +120,7 @@ func (s *stream) serve() {
 			s.err = failure
 		}
 	}
-	s.serving, s.end = false, nil
+	s.serving, s.waking, s.end = false, false, nil
 	s.mu.Unlock()
 }
 
@@ -135,16 +145,21 @@ func (s *stream) enqueueTask(t task) error {
 }
 
 // after calls notify behind the work queued so far: at once, if there is none.
-func (s *stream) after(notify func(err error)) {
+func (s *stream) after(notify func(err error)) { s.follow(task{notify: notify}) }
+
+// wakeAfter is after for the end of a wait.
+func (s *stream) wakeAfter(notify func(err error)) { s.follow(task{notify: notify, wakes: true}) }
+
+func (s *stream) follow(t task) {
 	s.mu.Lock()
 	if s.serving {
-		s.push(task{notify: notify})
+		s.push(t)
 		s.mu.Unlock()
 		return
 	}
 	err := s.err
 	s.mu.Unlock()
-	notify(err)
+	t.notify(err)
 }
 
 func (s *stream) Follow(f func(failed bool)) { s.after(func(err error) { f(err != nil) }) }
@@ -218,7 +233,7 @@ func (s *stream) CopyOut(dst []byte, src device.Memory) error {
 		return device.ErrClosed
 	}
 	// The copy and its result are one task, so that no Reset comes between them.
-	s.push(task{notify: func(err error) {
+	s.push(task{wakes: true, notify: func(err error) {
 		if err == nil && s.ctx.Err() != nil {
 			err = device.ErrClosed
 		} else if err == nil && src.Host != unsafe.Pointer(&dst[0]) {
@@ -300,7 +315,7 @@ func (s *stream) drain(ctx context.Context) error {
 	end := s.end
 	if end == nil {
 		end = &event{passed: make(chan struct{})}
-		s.push(task{notify: func(err error) { end.err = err; close(end.passed) }})
+		s.push(task{wakes: true, notify: func(err error) { end.err = err; close(end.passed) }})
 		s.end = end
 	}
 	s.mu.Unlock()
@@ -312,7 +327,7 @@ func (s *stream) Reset() error {
 		return device.ErrClosed
 	}
 	done := make(chan struct{})
-	s.after(func(error) {
+	s.wakeAfter(func(error) {
 		s.mu.Lock()
 		s.err = nil
 		s.mu.Unlock()
