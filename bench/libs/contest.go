@@ -80,6 +80,7 @@ func sidesOf(e *env, b benchmark) []side {
 	c := b.prepare(e)
 	sides := []side{{c, e, "Weft", c.ours}}
 	switch {
+	case b.onCPU && !lib.OnCPU(e.s): // the peer would not see the device's copy of its slices
 	case b.onCPU || lib.OnCUDA(e.s):
 		return append(sides, side{c, e, b.peer, c.theirs})
 	case e.cuda != nil:

@@ -14,11 +14,17 @@ template <class F> static int withScratch(F run) {
   return run(scratch, need);
 }
 
-// The slices are the keys and a spare. An even number of passes ends in the first.
+// settle leaves a result in first. The timed sizes take an even number of passes and need no copy, but a small input takes one pass.
+template <class K> static cudaError_t settle(cudaStream_t stream, cub::DoubleBuffer<K> &x, void *first, size_t n) {
+  return x.Current() == first ? cudaSuccess : cudaMemcpyAsync(first, x.Current(), n * sizeof(K), cudaMemcpyDeviceToDevice, stream);
+}
+
+// The slices are the keys and a spare.
 template <class K> static int keys(cudaStream_t stream, void **slices, int n) {
   return withScratch([&](void *scratch, size_t &bytes) {
     cub::DoubleBuffer<K> k((K *)slices[0], (K *)slices[1]);
-    return cub::DeviceRadixSort::SortKeys(scratch, bytes, k, n, 0, 8 * sizeof(K), stream);
+    if (cudaError_t status = cub::DeviceRadixSort::SortKeys(scratch, bytes, k, n, 0, 8 * sizeof(K), stream)) return status;
+    return settle(stream, k, slices[0], n);
   });
 }
 
@@ -29,7 +35,9 @@ extern "C" int sortInt64(cudaStream_t stream, void **slices, const long long *n)
 extern "C" int sortPairs(cudaStream_t stream, void **slices, const long long *n) {
   return withScratch([&](void *scratch, size_t &bytes) {
     cub::DoubleBuffer<unsigned> k((unsigned *)slices[0], (unsigned *)slices[1]), v((unsigned *)slices[2], (unsigned *)slices[3]);
-    return cub::DeviceRadixSort::SortPairs(scratch, bytes, k, v, (int)n[0], 0, 32, stream);
+    if (cudaError_t status = cub::DeviceRadixSort::SortPairs(scratch, bytes, k, v, (int)n[0], 0, 32, stream)) return status;
+    if (cudaError_t status = settle(stream, k, slices[0], n[0])) return status;
+    return settle(stream, v, slices[2], n[0]);
   });
 }
 
