@@ -108,7 +108,7 @@ func TestAMissingDriverIsExplained(t *testing.T) {
 	}
 	vulkan.First(t)
 	for env, want := range map[string]string{
-		"VK_LOADER_DRIVERS_DISABLE=*": "cannot open vulkan: the Vulkan loader finds no driver that has a device; unsupported: true",
+		"VK_LOADER_DRIVERS_DISABLE=*": "cannot open vulkan: the Vulkan loader finds no driver that has a device (VK_LOADER_DEBUG=error says why; NVIDIA's also needs libEGL.so.1); unsupported: true",
 		"WEFT_VULKAN=check":           `the unknown word "check"`,
 	} {
 		if out, err := rerun(t, "WEFT_VULKAN=", env); err != nil || !strings.Contains(out, want) {

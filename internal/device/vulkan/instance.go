@@ -44,7 +44,7 @@ func readSwitches() (s switches, err error) {
 	return s, nil
 }
 
-var errNoDriver = device.Absent("the Vulkan loader finds no driver that has a device")
+var errNoDriver = device.Absent("the Vulkan loader finds no driver that has a device (VK_LOADER_DEBUG=error says why; NVIDIA's also needs libEGL.so.1)")
 
 // MayHaveGPU is false if the system plainly has no GPU. Loading a software driver just to learn that would slow every program's start.
 func MayHaveGPU() bool {
