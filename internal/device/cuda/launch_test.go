@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/internal/demo/kernels"
+	"github.com/weft-gpu/weft/internal/race"
 )
 
 func launcher(t testing.TB) func() {
@@ -16,7 +17,7 @@ func launcher(t testing.TB) func() {
 }
 
 func TestLaunchAllocatesNothing(t *testing.T) {
-	if n := testing.AllocsPerRun(100, launcher(t)); n > 0 {
+	if n := testing.AllocsPerRun(100, launcher(t)); n > 0 && !race.Enabled { // which empties pools at random
 		t.Errorf("a launch allocates %v times", n)
 	}
 }

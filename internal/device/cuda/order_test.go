@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/internal/demo/kernels"
+	"github.com/weft-gpu/weft/internal/race"
 )
 
 // launch queues a kernel that keeps its checks, and so can be made to panic.
@@ -86,7 +87,7 @@ func TestAGraphIsBuiltOnceForStreamsThatComeAndGo(t *testing.T) {
 	}
 	s = dev.NewStream()
 	g.Launch(s)
-	if n := testing.AllocsPerRun(10, func() { g.Launch(s) }); n > 0 {
+	if n := testing.AllocsPerRun(10, func() { g.Launch(s) }); n > 0 && !race.Enabled { // which empties pools at random
 		t.Errorf("a graph's launch allocates %v times", n)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/internal/device/cuda"
+	"github.com/weft-gpu/weft/internal/race"
 	"github.com/weft-gpu/weft/kernel"
 	"github.com/weft-gpu/weft/weftimpl/testdata/resources"
 )
@@ -52,7 +53,7 @@ func TestTexturesOutliveTheirLaunches(t *testing.T) {
 	f, s := openForTextures(t)
 	image, out := weft.NewTexture(s, weft.Make[uint8](s, 1<<20), weft.Dim{X: 1024, Y: 1024}, weft.TextureOptions{}), weft.Make[[4]float32](s, 1)
 	launch := func() { resources.LaunchProbe(s, weft.Over(1), image, []float32{1}, []float32{2}, out) }
-	if n := testing.AllocsPerRun(100, launch); n > 0 {
+	if n := testing.AllocsPerRun(100, launch); n > 0 && !race.Enabled { // which empties pools at random
 		t.Errorf("a launch with a texture and constants allocates %v times", n)
 	}
 	must(t, s.Sync())
