@@ -1,11 +1,13 @@
 package vulkan_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/internal/device"
@@ -57,6 +59,27 @@ func TestALostDeviceIsAnError(t *testing.T) {
 			wantContents(t, s, weft.Upload(s, []byte{1}), []byte{1})
 		})
 	}
+}
+
+// Until the driver says that work has ended, its commands and its memory must not be used again.
+func TestALostDeviceStillWaitsForItsWork(t *testing.T) {
+	dev, _ := open(t, vulkan.First(t), asItIs)
+	s := dev.NewStream()
+	releaseFirst := hold(t, s)
+	s.Record()
+	releaseSecond := hold(t, s)
+	end := s.Record()
+	undo := vk.Intercept("vkQueueSubmit2", func() vk.Result { return vk.ErrorDeviceLost })
+	s.Record()
+	undo()
+	releaseFirst()
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if err := end.SyncContext(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("while a kernel runs, the wait gives %v", err)
+	}
+	releaseSecond()
+	wantError(t, end.Sync(), "is lost")
 }
 
 func TestAStreamOutlivesTheDriversLackOfMemory(t *testing.T) {

@@ -65,10 +65,29 @@ func open(t *testing.T, a *vulkan.Adapter, w way) (*weft.Device, *vulkan.Device)
 // meanwhile, so a test launches its kernels once beforehand.
 func hold(t *testing.T, s *weft.Stream) (release func()) {
 	t.Helper()
+	return holdUntil(t, s, func(flag weft.Slice[int32]) { launchAwait(s, weft.Over(1), flag, 1<<34) })
+}
+
+// holdLong is hold in many short submissions, since a GPU's watchdog ends one that lasts for seconds.
+func holdLong(t *testing.T, s *weft.Stream) (release func()) {
+	t.Helper()
+	if s.Device().Properties().Software {
+		return hold(t, s)
+	}
+	return holdUntil(t, s, func(flag weft.Slice[int32]) {
+		for range 400 {
+			launchAwait(s, weft.Over(1), flag, 1<<16)
+			s.Record()
+		}
+	})
+}
+
+func holdUntil(t *testing.T, s *weft.Stream, await func(flag weft.Slice[int32])) (release func()) {
+	t.Helper()
 	flag := weft.MakePinned[int32](s, 1)
 	host, err := flag.Host()
 	must(t, err)
-	launchAwait(s, weft.Over(1), flag)
+	await(flag)
 	release = sync.OnceFunc(func() { atomic.StoreInt32(&host[0], 1) })
 	t.Cleanup(release)
 	return release

@@ -8,8 +8,8 @@ import "github.com/weft-gpu/weft/kernel"
 func add(t kernel.Thread, x []byte, n byte) { x[t.Global()] += n }
 
 //weft:kernel
-func await(t kernel.Thread, flag []int32) {
-	for i := 0; i < 1<<34 && kernel.AtomicLoad(&flag[0]) == 0; i++ {
+func await(t kernel.Thread, flag []int32, turns int) {
+	for i := 0; i < turns && kernel.AtomicLoad(&flag[0]) == 0; i++ {
 	}
 }
 

@@ -119,9 +119,19 @@ func (q *queue) watch() {
 					_ = d.lose(err) // which the batches retire with
 				}
 			}
+			if d.whyLost() != nil {
+				q.drain()
+			}
 			q.retire(value)
 		}
 	}
+}
+
+// drain waits until a lost device has let go of the queue's work. Vulkan promises that this ends.
+func (q *queue) drain() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	_ = vk.QueueWaitIdle(q.handle) // the loss is known, and counts as success here
 }
 
 // retire ends the batches up to a value that the timeline has reached, or never will.

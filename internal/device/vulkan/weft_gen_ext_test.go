@@ -24,12 +24,14 @@ func launchAdd(s *weft.Stream, config weft.Config, x weft.Slice[byte], n byte) {
 }
 
 // launchAwait queues a launch of [await] on s.
-func launchAwait(s *weft.Stream, config weft.Config, flag weft.Slice[int32]) {
+func launchAwait(s *weft.Stream, config weft.Config, flag weft.Slice[int32], turns int) {
 	c := weftimpl.Begin(s, config, weft_await)
 	weftimpl.Slice(c, flag)
+	weftimpl.Value(c, turns)
 	if c.RunsGo() {
 		flag := weftimpl.View(flag)
-		c.Body(func(t kernel.Thread) { await(t, flag) })
+		turns := turns
+		c.Body(func(t kernel.Thread) { await(t, flag, turns) })
 	}
 	c.Launch()
 }
@@ -101,7 +103,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 	Files:   weftTestFiles,
 	Decls: []weftimpl.Decl{
 		{File: "kernels_test.go", Name: "add", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.add", Hash: 0xb04805c0bd6014f1},
-		{File: "kernels_test.go", Name: "await", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.await", Hash: 0x0f3f8a581792da8d},
+		{File: "kernels_test.go", Name: "await", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.await", Hash: 0xd70e8e28a4297388},
 		{File: "kernels_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "kernels_test.go", Name: "place", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.place", Hash: 0x1b5374497c2a22d3},
 		{File: "kernels_test.go", Name: "rotate", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.rotate", Hash: 0x43c165a2b34ef53d},
@@ -114,7 +116,7 @@ const weftTestIR = `weft-ir 1
 
 kernel @"add" ("x" []i8, "n" i8) @"github.com/weft-gpu/weft/internal/device/vulkan_test.add$kernel"
 
-kernel @"await" ("flag" []i32) @"github.com/weft-gpu/weft/internal/device/vulkan_test.await$kernel"
+kernel @"await" ("flag" []i32, "turns" i64) @"github.com/weft-gpu/weft/internal/device/vulkan_test.await$kernel"
 
 kernel @"place" ("out" []{i64, i64, i64}) @"github.com/weft-gpu/weft/internal/device/vulkan_test.place$kernel" cooperative "its block's coordinates"
 
@@ -142,20 +144,20 @@ func @"github.com/weft-gpu/weft/internal/device/vulkan_test.add$kernel" (%0 slic
 	return
 }
 
-func @"github.com/weft-gpu/weft/internal/device/vulkan_test.await" (%0 {}, %1 slice) () decl "github.com/weft-gpu/weft/internal/device/vulkan_test.await" {
-	loop L0 i64(0) :2 (%2 i64) {
-		%3 bool = lt.s %2, i64(17179869184) :2
-		if L1 %3 :2 {
-			%4 ptr = extract #0 %1 :2
-			%5 i64 = extract #1 %1 :2
-			%6 bool = lt.u i64(0), %5 :2
-			check "runtime error: index out of range [%d]%[ with length %d%]" %6, i64(0), %5 :2
-			%7 ptr = index <i32> %4, i64(0) :2
-			%8 i32 = call @"github.com/weft-gpu/weft/kernel.AtomicLoad[int32]" %7 :2
-			%9 bool = eq %8, i32(0) :2
-			if L2 %9 :2 {
-				%10 i64 = add %2, i64(1) :2
-				continue L0 %10 :2
+func @"github.com/weft-gpu/weft/internal/device/vulkan_test.await" (%0 {}, %1 slice, %2 i64) () decl "github.com/weft-gpu/weft/internal/device/vulkan_test.await" {
+	loop L0 i64(0) :2 (%3 i64) {
+		%4 bool = lt.s %3, %2 :2
+		if L1 %4 :2 {
+			%5 ptr = extract #0 %1 :2
+			%6 i64 = extract #1 %1 :2
+			%7 bool = lt.u i64(0), %6 :2
+			check "runtime error: index out of range [%d]%[ with length %d%]" %7, i64(0), %6 :2
+			%8 ptr = index <i32> %5, i64(0) :2
+			%9 i32 = call @"github.com/weft-gpu/weft/kernel.AtomicLoad[int32]" %8 :2
+			%10 bool = eq %9, i32(0) :2
+			if L2 %10 :2 {
+				%11 i64 = add %3, i64(1) :2
+				continue L0 %11 :2
 			} else {
 				break L0 :2
 			}
@@ -168,8 +170,8 @@ func @"github.com/weft-gpu/weft/internal/device/vulkan_test.await" (%0 {}, %1 sl
 	return :2
 }
 
-func @"github.com/weft-gpu/weft/internal/device/vulkan_test.await$kernel" (%0 slice) () decl "github.com/weft-gpu/weft/internal/device/vulkan_test.await" {
-	call @"github.com/weft-gpu/weft/internal/device/vulkan_test.await" {}(0), %0
+func @"github.com/weft-gpu/weft/internal/device/vulkan_test.await$kernel" (%0 slice, %1 i64) () decl "github.com/weft-gpu/weft/internal/device/vulkan_test.await" {
+	call @"github.com/weft-gpu/weft/internal/device/vulkan_test.await" {}(0), %0, %1
 	return
 }
 

@@ -1,6 +1,7 @@
 package vulkan_test
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"runtime"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/weft-gpu/weft"
 	"github.com/weft-gpu/weft/internal/device"
@@ -255,7 +257,7 @@ func TestAPanicCrossesQueuesAndGraphs(t *testing.T) {
 func TestAThousandStreamsHoldNoThreads(t *testing.T) {
 	dev, _ := open(t, vulkan.First(t), discrete)
 	s := dev.NewStream()
-	release := hold(t, s)
+	release := holdLong(t, s)
 	held, threads := s.Record(), pprof.Lookup("threadcreate")
 	before := threads.Count()
 	var queued, ended sync.WaitGroup
@@ -271,6 +273,11 @@ func TestAThousandStreamsHoldNoThreads(t *testing.T) {
 		})
 	}
 	queued.Wait()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if err := held.SyncContext(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the waiters have nothing to wait for: the event gives %v", err)
+	}
 	release()
 	if ended.Wait(); threads.Count()-before > 2*runtime.GOMAXPROCS(0)+24 {
 		t.Errorf("1000 waiters took %d more threads", threads.Count()-before)

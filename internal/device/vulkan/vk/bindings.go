@@ -1388,12 +1388,16 @@ func QueueSubmit2(queue Queue, submitCount uint32, pSubmits *SubmitInfo2, fence 
 	return check(53, argument{n: uintptr(queue)}, argument{n: uintptr(submitCount)}, argument{p: unsafe.Pointer(pSubmits)}, argument{n: uintptr(fence)})
 }
 
+func QueueWaitIdle(queue Queue) error {
+	return check(54, argument{n: uintptr(queue)})
+}
+
 func ResetCommandPool(device Device, commandPool CommandPool, flags uint32) error {
-	return check(54, argument{n: uintptr(device)}, argument{n: uintptr(commandPool)}, argument{n: uintptr(flags)})
+	return check(55, argument{n: uintptr(device)}, argument{n: uintptr(commandPool)}, argument{n: uintptr(flags)})
 }
 
 func WaitSemaphores(device Device, pWaitInfo *SemaphoreWaitInfo, timeout uint64) error {
-	return check(55, argument{n: uintptr(device)}, argument{p: unsafe.Pointer(pWaitInfo)}, argument{n: uintptr(timeout)})
+	return check(56, argument{n: uintptr(device)}, argument{p: unsafe.Pointer(pWaitInfo)}, argument{n: uintptr(timeout)})
 }
 
 var functionNames = [...]string{
@@ -1451,6 +1455,7 @@ var functionNames = [...]string{
 	"vkGetSemaphoreCounterValue",
 	"vkMapMemory",
 	"vkQueueSubmit2",
+	"vkQueueWaitIdle",
 	"vkResetCommandPool",
 	"vkWaitSemaphores",
 }
