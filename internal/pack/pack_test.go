@@ -91,7 +91,7 @@ func TestScriptGoesOnAfterAFailure(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, script := range map[string]string{
-		"weft/a/a.test":         "echo '--- FAIL: TestA (0s)'; exit 1",
+		"weft/a/a.test":         "echo '--- FAIL: TestA (0s)'; echo '=== RUN   TestDies'; exit 1",
 		"weft/demo/demo.test":   "printf '=== RUN   TestB\\n    b_test.go:1: no reason to run\\n--- SKIP: TestB (0s)\\n--- PASS: TestC (0s)\\n'",
 		"bin/bench":             `echo "bench got $# arguments"`,
 		"bin/compute-sanitizer": `case "$*" in *racecheck*) echo "1 hazard"; exit 9;; esac`,
@@ -102,7 +102,7 @@ func TestScriptGoesOnAfterAFailure(t *testing.T) {
 		}
 	}
 	runScript(t, dir, []string{"JOBS=2"}, []string{"tests", "bench -run x"}, 1,
-		"FAIL  weft/a/a.test", "1 passed, 1 failed, 1 skipped", "1 skipped: no reason to run", "bench got 2 arguments")
+		"FAIL  weft/a/a.test", "1 passed, 2 failed, 1 skipped", "1 skipped: no reason to run", "bench got 2 arguments")
 	runScript(t, dir, nil, []string{"cpu -run x"}, 0, "bench got 4 arguments")
 	runScript(t, dir, []string{"PACKAGES=demo"}, []string{"tests"}, 0, "1 passed, 0 failed")
 	runScript(t, dir, []string{"PACKAGES=absent"}, []string{"tests"}, 1, "no packed test matches absent")

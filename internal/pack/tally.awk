@@ -8,6 +8,9 @@
 	last[current] = message
 }
 
+/^=== RUN / { running[$3]++ }
+/^ *--- (PASS|FAIL|SKIP): / && running[$3] > 0 { running[$3]-- }
+
 /^ *--- PASS: / { passed++ }
 /^ *--- FAIL: / { failed++ }
 /^ *--- SKIP: / {
@@ -16,6 +19,7 @@
 }
 
 END {
+	for (name in running) failed += running[name] # its process died
 	printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
 	fflush()
 	for (reason in reasons) printf "%6d skipped: %s\n", reasons[reason], reason | "sort -rn"
