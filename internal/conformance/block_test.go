@@ -274,8 +274,7 @@ func keepArrays(t kernel.Thread, n int, early [3]int32, out []int32) {
 	out[i]++ // the others do not just return, so Vulkan takes a state machine
 }
 
-// keepArgument is the least that NVIDIA's Vulkan driver gets wrong if the array is declared without a value.
-// Its arguments are too large for push constants.
+// keepArgument indexes an array among arguments that are too large for Vulkan's push constants.
 //
 //weft:kernel
 func keepArgument(t kernel.Thread, n int, _ [8]int, kept [3]int32, _ [10]int, out []uint64) {

@@ -81,7 +81,8 @@ func (e *emitter) declareVariables() {
 			}
 		}
 	}
-	// NVIDIA's driver 580 may lose what is stored in an array that is declared without a value. lavapipe is slow to compile one.
+	// NVIDIA's driver 580 may lose what is stored in an array that is declared without a value, as in the random
+	// kernel of seed 493. lavapipe is slow to compile one.
 	array := func(bytes int64) uint32 {
 		typ := e.declareType(opTypeArray, e.typeID(ir.I32), e.word(max((bytes+3)/4, 1)).id)
 		if e.features.Software {
