@@ -21,7 +21,7 @@ type batch struct {
 	recorder
 	queries    vk.QueryPool // made when first needed
 	ticks      []uint64     // has an element for each timestamp
-	results    span         // where the device writes those
+	results    span         // where the device writes those, unless the host asks for them
 	submission *vk.SubmitInfo2
 	signal     *vk.SemaphoreSubmitInfo
 	waits      []vk.SemaphoreSubmitInfo

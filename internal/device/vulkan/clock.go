@@ -47,8 +47,9 @@ func (b *batch) stamp() (int, error) {
 			b.queries = 0
 			return 0, d.explain(err)
 		}
+		vk.ResetQueryPool(d.handle, b.queries, 0, maxStamps)
 	}
-	if n == 0 {
+	if n == 0 && !d.options.hostTimes {
 		var err error
 		if b.results, err = d.memory.shared.take(tickSize * maxStamps); err != nil {
 			return 0, err
@@ -61,9 +62,9 @@ func (b *batch) stamp() (int, error) {
 	return n, nil
 }
 
-// fetchTimes has the batch itself deliver its timestamps. lavapipe answers the host only once all its later work is done too.
+// fetchTimes has the batch itself deliver its timestamps, unless the host asks for them.
 func (b *batch) fetchTimes() {
-	if n := len(b.ticks); n > 0 {
+	if n := len(b.ticks); n > 0 && !b.dev.options.hostTimes {
 		b.barrier(transferStage)
 		vk.CmdCopyQueryPoolResults(b.commands, b.queries, 0, uint32(n), b.results.block.buffer, uint64(b.results.offset), tickSize,
 			vk.QueryResult64Bit|vk.QueryResultWaitBit)
@@ -104,14 +105,29 @@ func (s *Stream) note(op *record.Op) {
 	}
 }
 
-// readTimes fills in b.ticks, and ends its timings.
+// readTicks fills in b.ticks, and leaves the queries ready for the next use.
+func (b *batch) readTicks() error {
+	d, n := b.dev, len(b.ticks)
+	err := cmp.Or(b.err, d.whyLost())
+	if !d.options.hostTimes {
+		copy(b.ticks, unsafe.Slice((*uint64)(b.results.pointer()), maxStamps))
+		return err
+	}
+	if err == nil {
+		err = d.explain(vk.GetQueryPoolResults(d.handle, b.queries, 0, uint32(n), uintptr(n*tickSize), unsafe.Pointer(&b.ticks[0]), tickSize,
+			vk.QueryResult64Bit|vk.QueryResultWaitBit))
+	}
+	vk.ResetQueryPool(d.handle, b.queries, 0, uint32(n))
+	return err
+}
+
+// readTimes reads b's timestamps, and ends its timings.
 func (b *batch) readTimes() error {
 	if len(b.ticks) == 0 {
 		return nil
 	}
 	d, c := b.dev, &b.dev.clock
-	err := cmp.Or(b.err, d.whyLost())
-	copy(b.ticks, unsafe.Slice((*uint64)(b.results.pointer()), maxStamps))
+	err := b.readTicks()
 	c.mu.Lock()
 	if first := b.ticks[0]; err == nil {
 		start := b.sent

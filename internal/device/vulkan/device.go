@@ -54,6 +54,9 @@ type Device struct {
 type options struct {
 	discrete bool // see switches
 	noImport bool // pinned memory is the driver's, as it is where Go's cannot be imported
+	// hostTimes has the host read and reset timestamps, since commands for that would lengthen the times between them.
+	// lavapipe answers the host only once all its later work is done too.
+	hostTimes bool
 }
 
 // maxTurns bounds the goroutines that are in the driver at once, each of which may hold an OS thread.
@@ -73,6 +76,7 @@ func (a *Adapter) open(o options) (*Device, error) {
 		return nil, a.Missing
 	}
 	o.noImport = o.noImport || !a.extensions[vk.EXTExternalMemoryHostExtensionName]
+	o.hostTimes = o.hostTimes || !a.Software()
 	d := &Device{
 		adapter: a, options: o, features: a.compilerFeatures(), properties: a.properties(),
 		turns: make(chan struct{}, maxTurns), stages: make(chan struct{}, maxStages),

@@ -6,8 +6,8 @@ import (
 )
 
 // OpenWith opens a in the chosen ways.
-func (a *Adapter) OpenWith(discrete, noImport bool) (*Device, error) {
-	return a.open(options{discrete: discrete, noImport: noImport})
+func (a *Adapter) OpenWith(discrete, noImport, hostTimes bool) (*Device, error) {
+	return a.open(options{discrete: discrete, noImport: noImport, hostTimes: hostTimes})
 }
 
 // Without returns a as it would be without float64 and, if required is set, without buffer addresses too.

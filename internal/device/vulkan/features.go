@@ -46,6 +46,7 @@ func (f *featureSet) required() []feature {
 		{"shaderInt64", &f.core10.ShaderInt64},
 		{"bufferDeviceAddress", &f.core12.BufferDeviceAddress},
 		{"timelineSemaphore", &f.core12.TimelineSemaphore},
+		{"hostQueryReset", &f.core12.HostQueryReset},
 		{"vulkanMemoryModel", &f.core12.VulkanMemoryModel},
 		{"vulkanMemoryModelDeviceScope", &f.core12.VulkanMemoryModelDeviceScope},
 		{"synchronization2", &f.core13.Synchronization2},

@@ -42,19 +42,19 @@ func wantContents[T comparable](t *testing.T, s *weft.Stream, x weft.Slice[T], w
 
 // A way is one of the kinds of device that a driver can be taken for.
 type way struct {
-	name               string
-	discrete, noImport bool
+	name                          string
+	discrete, noImport, hostTimes bool
 }
 
 var (
 	asItIs   = way{name: "as it is"}
 	discrete = way{name: "discrete", discrete: true}
-	ways     = []way{asItIs, discrete, {"discrete without imports", true, true}}
+	ways     = []way{asItIs, discrete, {name: "discrete without imports", discrete: true, noImport: true}}
 )
 
 func open(t *testing.T, a *vulkan.Adapter, w way) (*weft.Device, *vulkan.Device) {
 	t.Helper()
-	backend, err := a.OpenWith(w.discrete, w.noImport)
+	backend, err := a.OpenWith(w.discrete, w.noImport, w.hostTimes)
 	must(t, err)
 	dev := (*weft.Device)(core.NewDevice(backend, core.Options{MemoryLimit: math.MaxInt, Panic: func(p *device.Panic) error { return p }}))
 	t.Cleanup(func() { must(t, dev.Close()) })

@@ -179,6 +179,26 @@ func TestAnEventPassesBeforeTheWorkBehindIt(t *testing.T) {
 	}
 }
 
+func TestEachUseOfABatchHasItsOwnTimes(t *testing.T) {
+	const pause = 5 * time.Millisecond
+	for _, w := range []way{asItIs, {name: "read by the host", hostTimes: true}} {
+		t.Run(w.name, func(t *testing.T) {
+			dev, _ := open(t, vulkan.First(t), w)
+			s := dev.NewStream()
+			for range 4 {
+				began := time.Now()
+				start := s.Record()
+				must(t, start.Sync())
+				time.Sleep(pause)
+				took, err := s.Record().Since(start)
+				if most := time.Since(began); err != nil || took < pause*9/10 || took > most*11/10 {
+					t.Fatalf("got %v and %v, want %v to %v", took, err, pause, most)
+				}
+			}
+		})
+	}
+}
+
 func TestFreedMemoryServesOtherStreamsOnlyLater(t *testing.T) {
 	dev, _ := open(t, vulkan.First(t), discrete)
 	s, other := dev.NewStream(), dev.NewStream()

@@ -1376,28 +1376,36 @@ func GetPipelineCacheData(device Device, pipelineCache PipelineCache, pDataSize 
 	return check(50, argument{n: uintptr(device)}, argument{n: uintptr(pipelineCache)}, argument{p: unsafe.Pointer(pDataSize)}, argument{p: unsafe.Pointer(pData)})
 }
 
+func GetQueryPoolResults(device Device, queryPool QueryPool, firstQuery uint32, queryCount uint32, dataSize uintptr, pData unsafe.Pointer, stride uint64, flags uint32) error {
+	return check(51, argument{n: uintptr(device)}, argument{n: uintptr(queryPool)}, argument{n: uintptr(firstQuery)}, argument{n: uintptr(queryCount)}, argument{n: uintptr(dataSize)}, argument{p: unsafe.Pointer(pData)}, argument{n: uintptr(stride)}, argument{n: uintptr(flags)})
+}
+
 func GetSemaphoreCounterValue(device Device, semaphore Semaphore, pValue *uint64) error {
-	return check(51, argument{n: uintptr(device)}, argument{n: uintptr(semaphore)}, argument{p: unsafe.Pointer(pValue)})
+	return check(52, argument{n: uintptr(device)}, argument{n: uintptr(semaphore)}, argument{p: unsafe.Pointer(pValue)})
 }
 
 func MapMemory(device Device, memory DeviceMemory, offset uint64, size uint64, flags uint32, ppData *unsafe.Pointer) error {
-	return check(52, argument{n: uintptr(device)}, argument{n: uintptr(memory)}, argument{n: uintptr(offset)}, argument{n: uintptr(size)}, argument{n: uintptr(flags)}, argument{p: unsafe.Pointer(ppData)})
+	return check(53, argument{n: uintptr(device)}, argument{n: uintptr(memory)}, argument{n: uintptr(offset)}, argument{n: uintptr(size)}, argument{n: uintptr(flags)}, argument{p: unsafe.Pointer(ppData)})
 }
 
 func QueueSubmit2(queue Queue, submitCount uint32, pSubmits *SubmitInfo2, fence Fence) error {
-	return check(53, argument{n: uintptr(queue)}, argument{n: uintptr(submitCount)}, argument{p: unsafe.Pointer(pSubmits)}, argument{n: uintptr(fence)})
+	return check(54, argument{n: uintptr(queue)}, argument{n: uintptr(submitCount)}, argument{p: unsafe.Pointer(pSubmits)}, argument{n: uintptr(fence)})
 }
 
 func QueueWaitIdle(queue Queue) error {
-	return check(54, argument{n: uintptr(queue)})
+	return check(55, argument{n: uintptr(queue)})
 }
 
 func ResetCommandPool(device Device, commandPool CommandPool, flags uint32) error {
-	return check(55, argument{n: uintptr(device)}, argument{n: uintptr(commandPool)}, argument{n: uintptr(flags)})
+	return check(56, argument{n: uintptr(device)}, argument{n: uintptr(commandPool)}, argument{n: uintptr(flags)})
+}
+
+func ResetQueryPool(device Device, queryPool QueryPool, firstQuery uint32, queryCount uint32) {
+	call(57, argument{n: uintptr(device)}, argument{n: uintptr(queryPool)}, argument{n: uintptr(firstQuery)}, argument{n: uintptr(queryCount)})
 }
 
 func WaitSemaphores(device Device, pWaitInfo *SemaphoreWaitInfo, timeout uint64) error {
-	return check(56, argument{n: uintptr(device)}, argument{p: unsafe.Pointer(pWaitInfo)}, argument{n: uintptr(timeout)})
+	return check(58, argument{n: uintptr(device)}, argument{p: unsafe.Pointer(pWaitInfo)}, argument{n: uintptr(timeout)})
 }
 
 var functionNames = [...]string{
@@ -1452,11 +1460,13 @@ var functionNames = [...]string{
 	"vkGetPhysicalDeviceProperties2",
 	"vkGetPhysicalDeviceQueueFamilyProperties",
 	"vkGetPipelineCacheData",
+	"vkGetQueryPoolResults",
 	"vkGetSemaphoreCounterValue",
 	"vkMapMemory",
 	"vkQueueSubmit2",
 	"vkQueueWaitIdle",
 	"vkResetCommandPool",
+	"vkResetQueryPool",
 	"vkWaitSemaphores",
 }
 
