@@ -65,7 +65,11 @@ func open(t *testing.T, a *vulkan.Adapter, w way) (*weft.Device, *vulkan.Device)
 // meanwhile, so a test launches its kernels once beforehand.
 func hold(t *testing.T, s *weft.Stream) (release func()) {
 	t.Helper()
-	return holdUntil(t, s, func(flag weft.Slice[int32]) { launchAwait(s, weft.Over(1), flag, 1<<34) })
+	turns := 1 << 34
+	if !s.Device().Properties().Software {
+		turns = 1 << 22 // each crosses the bus, so that is some seconds
+	}
+	return holdUntil(t, s, func(flag weft.Slice[int32]) { launchAwait(s, weft.Over(1), flag, turns) })
 }
 
 // holdLong is hold in many short submissions, since a GPU's watchdog ends one that lasts for seconds.
