@@ -26,3 +26,18 @@ func TestASpareHandleIsTakenOnceOrDestroyed(t *testing.T) {
 		}
 	})
 }
+
+func TestASpareHandleStaysWhileADeviceIsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var spare spareHandles
+		destroyed := make(chan vk.Device, 2)
+		handlesInUse.Add(1)
+		spare.keep(1, time.Second, func(handle vk.Device) { destroyed <- handle })
+		time.Sleep(time.Minute)
+		early := len(destroyed)
+		handlesInUse.Add(-1)
+		if time.Sleep(time.Minute); early != 0 || len(destroyed) != 1 {
+			t.Errorf("destroyed %d beside the device and %d in all, want 0 and 1", early, len(destroyed))
+		}
+	})
+}
