@@ -114,7 +114,7 @@ func holdFromHost(t *testing.T, s *weft.Stream) (release func()) {
 	must(t, err)
 	polls := 1 << 30
 	if !s.Device().Properties().Software {
-		polls = 1 << 22 // each crosses the bus
+		polls = 1 << 22 // about two seconds, since the kernel may never see the release
 	}
 	launchAwaitHost(s, weft.Over(1), polls, flag)
 	release = sync.OnceFunc(func() { atomic.StoreInt32(&host[0], 1) })

@@ -4,7 +4,7 @@
 // few queues. Each queue has a timeline semaphore, and a goroutine that retires batches as that passes them:
 // only then does the host judge failures, free memory and wake the waiters.
 //
-// Locks are taken in this order: a graph's, a queue's retiring, a stream's launching, its mu, a queue's, the device's.
+// Locks are taken in this order: a graph's, a queue's retiring, a stream's launching, its mu, the printer's, a queue's, the device's.
 package vulkan
 
 import (

@@ -1,6 +1,8 @@
 package vulkan
 
 import (
+	"time"
+
 	"github.com/weft-gpu/weft/internal/device"
 	"github.com/weft-gpu/weft/internal/device/vulkan/vk"
 )
@@ -38,13 +40,16 @@ func (s *Stream) WriteTwice(m device.Memory) {
 }
 
 // Submissions counts the batches that the driver has taken.
-func (d *Device) Submissions() (n int) {
-	for _, q := range d.queues {
-		q.mu.Lock()
-		n += int(q.submitted)
-		q.mu.Unlock()
+func (d *Device) Submissions() int {
+	n, _ := d.progress()
+	return int(n)
+}
+
+// PausePrinting has the host read nothing that kernels print until the next batch retires.
+func (d *Device) PausePrinting() {
+	for !d.printer.timer.Stop() { // a flush is under way, and sets it again
+		time.Sleep(time.Millisecond)
 	}
-	return n
 }
 
 // WaitIdle waits in the driver, and retires nothing.

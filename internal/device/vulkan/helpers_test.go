@@ -67,7 +67,7 @@ func hold(t *testing.T, s *weft.Stream) (release func()) {
 	t.Helper()
 	turns := 1 << 34
 	if !s.Device().Properties().Software {
-		turns = 1 << 22 // each crosses the bus, so that is some seconds
+		turns = 1 << 22 // about two seconds, since the kernel may never see the release
 	}
 	return holdUntil(t, s, func(flag weft.Slice[int32]) { launchAwait(s, weft.Over(1), flag, turns) })
 }

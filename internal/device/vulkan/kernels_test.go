@@ -35,3 +35,10 @@ func rotate(t kernel.Thread, x []int32) {
 func square(t kernel.Thread, x []float64) {
 	x[0] *= x[0]
 }
+
+//weft:kernel
+func say(t kernel.Thread, launch, threads int) {
+	if t.Global() < threads {
+		println("launch", launch, t.Global())
+	}
+}

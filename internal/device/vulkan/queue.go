@@ -72,6 +72,16 @@ func (d *Device) chooseQueue(urgent bool) *queue {
 	return best
 }
 
+// progress counts the batches that the driver has taken, and tells whether any has not retired.
+func (d *Device) progress() (submitted uint64, busy bool) {
+	for _, q := range d.queues {
+		q.mu.Lock()
+		submitted, busy = submitted+q.submitted, busy || len(q.flying) > 0
+		q.mu.Unlock()
+	}
+	return submitted, busy
+}
+
 // submit gives b to the driver. If that fails, b still retires in its turn, with the error.
 func (q *queue) submit(b *batch) {
 	q.mu.Lock()

@@ -82,13 +82,27 @@ func launchSquare(s *weft.Stream, config weft.Config, x weft.Slice[float64]) {
 	c.Launch()
 }
 
+// launchSay queues a launch of [say] on s.
+func launchSay(s *weft.Stream, config weft.Config, launch, threads int) {
+	c := weftimpl.Begin(s, config, weft_say)
+	weftimpl.Value(c, launch)
+	weftimpl.Value(c, threads)
+	if c.RunsGo() {
+		launch := launch
+		threads := threads
+		c.Body(func(t kernel.Thread) { say(t, launch, threads) })
+	}
+	c.Launch()
+}
+
 var (
 	weft_add    = weftTestUnit.Kernel("add", 0, 2)
 	weft_await  = weftTestUnit.Kernel("await", 1, 2)
-	weft_spread = weftTestUnit.Kernel("spread", 2, 5)
+	weft_spread = weftTestUnit.Kernel("spread", 2, 6)
 	weft_place  = weftTestUnit.Kernel("place", 2, 3)
 	weft_rotate = weftTestUnit.Kernel("rotate", 2, 4)
-	weft_square = weftTestUnit.Kernel("square", 2, 6)
+	weft_square = weftTestUnit.Kernel("square", 2, 7)
+	weft_say    = weftTestUnit.Kernel("say", 2, 5)
 )
 
 // A kernel refuses to run if what it uses of these files has changed since it was generated.
@@ -107,6 +121,7 @@ var weftTestUnit = weftimpl.Register(&weftimpl.Unit{
 		{File: "kernels_test.go", Name: "import github.com/weft-gpu/weft/kernel", Hash: 0x33b355f18e3550a7},
 		{File: "kernels_test.go", Name: "place", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.place", Hash: 0x1b5374497c2a22d3},
 		{File: "kernels_test.go", Name: "rotate", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.rotate", Hash: 0x43c165a2b34ef53d},
+		{File: "kernels_test.go", Name: "say", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.say", Hash: 0xaf5ebeecbc94b136},
 		{File: "kernels_test.go", Name: "spread", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.spread", Hash: 0x2f63ebe826782264},
 		{File: "kernels_test.go", Name: "square", Key: "github.com/weft-gpu/weft/internal/device/vulkan_test.square", Hash: 0x7d0b99a07b5e9c83},
 	},
@@ -121,6 +136,8 @@ kernel @"await" ("flag" []i32, "turns" i64) @"github.com/weft-gpu/weft/internal/
 kernel @"place" ("out" []{i64, i64, i64}) @"github.com/weft-gpu/weft/internal/device/vulkan_test.place$kernel" cooperative "its block's coordinates"
 
 kernel @"rotate" ("x" []i32) @"github.com/weft-gpu/weft/internal/device/vulkan_test.rotate$kernel" synchronizes gridwide cooperative "a grid barrier"
+
+kernel @"say" ("launch" i64, "threads" i64) @"github.com/weft-gpu/weft/internal/device/vulkan_test.say$kernel"
 
 kernel @"spread" ("out" []i32, "values" [100]i32) @"github.com/weft-gpu/weft/internal/device/vulkan_test.spread$kernel"
 
@@ -248,6 +265,26 @@ func @"github.com/weft-gpu/weft/internal/device/vulkan_test.rotate" (%0 {}, %1 s
 
 func @"github.com/weft-gpu/weft/internal/device/vulkan_test.rotate$kernel" (%0 slice) () decl "github.com/weft-gpu/weft/internal/device/vulkan_test.rotate" {
 	call @"github.com/weft-gpu/weft/internal/device/vulkan_test.rotate" {}(0), %0
+	return
+}
+
+func @"github.com/weft-gpu/weft/internal/device/vulkan_test.say" (%0 {}, %1 i64, %2 i64) () decl "github.com/weft-gpu/weft/internal/device/vulkan_test.say" {
+	%3 i64 = global.index #0 :2
+	%4 bool = lt.s %3, %2 :2
+	if L0 %4 :2 {
+		%5 i64 = global.index #0 :3
+		%6 i64 = string "launch" :3
+		%7 {i64, i64} = make %6, i64(6) :3
+		print "launch %d %d\n" %1, %5 :3
+		break L0 :3
+	} else {
+		break L0 :2
+	}
+	return :2
+}
+
+func @"github.com/weft-gpu/weft/internal/device/vulkan_test.say$kernel" (%0 i64, %1 i64) () decl "github.com/weft-gpu/weft/internal/device/vulkan_test.say" {
+	call @"github.com/weft-gpu/weft/internal/device/vulkan_test.say" {}(0), %0, %1
 	return
 }
 
