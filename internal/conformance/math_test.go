@@ -99,9 +99,6 @@ func TestMathBounds(t *testing.T) {
 // The manual must state the bounds that TestMathBounds holds, apart from those that are formulas.
 func TestManualStatesTheBounds(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/kernels.md")
-	if os.IsNotExist(err) && os.Getenv("CI") != "true" {
-		t.Skip("the manual is not on this host")
-	}
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -153,11 +153,11 @@ func usesHardware(importPath string) bool {
 	return slices.Contains(openers, strings.TrimPrefix(importPath, weftModule+"/"))
 }
 
-// copyData stages what tests read: the files in their folders, their testdata and the shared data.
+// copyData stages what tests read: the files in their folders, their testdata, the manual and the shared data.
 func copyData(stage, root string, packages []goPackage) error {
 	module := goPackage{ImportPath: weftModule, Dir: root} // its go.mod marks the checkout's root
 	files := map[string]string{filepath.Join(module.staged(stage), "go.mod"): filepath.Join(root, "go.mod")}
-	trees := map[string]string{}
+	trees := map[string]string{filepath.Join(module.staged(stage), "docs"): filepath.Join(root, "docs")}
 	for _, folder := range []string{"images", "matrices", "models", "reference"} {
 		trees[filepath.Join(stage, "shared/data", folder)] = filepath.Join(root, "../shared/data", folder)
 	}

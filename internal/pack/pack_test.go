@@ -70,6 +70,9 @@ func TestArchiveRunsWithoutGo(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	dir = filepath.Join(dir, "weft-gpu")
+	if _, err := os.Stat(filepath.Join(dir, checkout, "docs", "kernels.md")); err != nil {
+		t.Errorf("some tests read the manual: %v", err)
+	}
 	const path, tests = "PATH=/usr/bin:/bin", "tests -test.run ^TestFilter$"
 	runScript(t, dir, []string{path, "WEFT_DEVICE=debug", "WEFT_REQUIRE=debug"}, []string{tests, "weft info"}, 0,
 		"2 passed, 0 failed, 0 skipped", "weft.Open gives debug")

@@ -8,6 +8,8 @@ import (
 	"go/token"
 	"go/types"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"reflect"
 	"strings"
 	"testing"
@@ -22,6 +24,9 @@ func TestASeedGivesOneKernel(t *testing.T) {
 }
 
 func TestKernelsAndTheirReductionsAreValidGo(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("it needs the go command")
+	}
 	var source strings.Builder
 	source.WriteString("package p\n" + Imports + Prelude)
 	random := rand.New(rand.NewPCG(1, 2))
